@@ -1,0 +1,224 @@
+//! The op table: every basic op of the graph. Composites expand to these in the builder.
+
+use smallvec::SmallVec;
+
+use crate::{DType, DTypeKind, Dim, Shape};
+
+/// What a node computes from its operands.
+///
+/// The operands of an elementwise op all have its result's shape: the builder makes broadcasting
+/// explicit.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Op {
+    /// The input at this position in the signature.
+    Input(usize),
+    /// A 0-d constant: its dtype, and its bits, zero-extended.
+    Scalar(DType, u64),
+    /// The tensor at this position among the graph's constants.
+    Constant(usize),
+    /// A size as a 0-d i64.
+    Size(Dim),
+    /// The i64 vector 0, 1, 2, … of this length.
+    Iota(Dim),
+    /// An elementwise function of one operand.
+    Unary(UnaryOp),
+    /// An elementwise function of two operands of one dtype.
+    Binary(BinaryOp),
+    /// An elementwise comparison of two operands of one dtype, giving bool.
+    Compare(CompareOp),
+    /// The second operand where the first is true, and else the third.
+    Select,
+    /// The value converted to another dtype.
+    Cast(DType),
+    /// The bits read as another dtype of the same size. Not for bool.
+    Bitcast(DType),
+    /// A reduction over these axes, in ascending order, which stay with size 1.
+    Reduce(ReduceOp, SmallVec<[usize; 4]>),
+    /// The operand repeated to this shape, aligned at the last axis. Each of its sizes is 1 or the
+    /// result's; for a symbolic size, which of the two may be known only at run time.
+    Broadcast(Shape),
+    /// Axis `k` of the result is axis `permutation[k]` of the operand.
+    Transpose(SmallVec<[usize; 4]>),
+    /// The same elements in row-major order, in this shape.
+    Reshape(Shape),
+    /// A regular selection along each axis.
+    Slice(Vec<SliceAxis>),
+    /// The operands one after another along this axis.
+    Concat(usize),
+    /// The first operand surrounded by the second, which is 0-d.
+    Pad(Vec<PadAxis>),
+    /// The first operand, with this axis replaced by the axes of the second, whose integers index it.
+    Gather(usize),
+}
+
+/// Element `i` of a slice is element `start + i*step` of its operand, always in range.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SliceAxis {
+    /// The first element taken.
+    pub start: Dim,
+    /// The distance between elements; not 0, and negative to go backwards.
+    pub step: Dim,
+    /// How many are taken.
+    pub count: Dim,
+}
+
+/// The padding of one axis; neither amount is negative.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PadAxis {
+    /// How many elements go in front.
+    pub before: Dim,
+    /// How many go behind.
+    pub after: Dim,
+}
+
+/// A set of dtypes, as a mask over [`DTypeKind`].
+type Kinds = u8;
+const FLOAT: Kinds = 1 << DTypeKind::Float as u8;
+const INTEGER: Kinds = 1 << DTypeKind::Signed as u8 | 1 << DTypeKind::Unsigned as u8;
+const BOOL: Kinds = 1 << DTypeKind::Bool as u8;
+const NUMBER: Kinds = FLOAT | INTEGER;
+const BITS: Kinds = INTEGER | BOOL;
+const ANY: Kinds = NUMBER | BOOL;
+
+/// Whether every correct implementation gives the same bits, NaN payloads aside.
+const EXACT: bool = true;
+const BOUNDED: bool = false;
+
+macro_rules! op_table {
+    ($(#[$doc:meta])* $table:ident { $($variant:ident $name:literal $kinds:ident $exact:ident $cost:literal $meaning:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $table {
+            $(#[doc = $meaning] $variant,)*
+        }
+
+        impl $table {
+            /// Every op of this table.
+            pub const ALL: &[$table] = &[$($table::$variant),*];
+
+            /// The name in the text form.
+            pub const fn name(self) -> &'static str {
+                match self { $($table::$variant => $name,)* }
+            }
+
+            /// The op with this [`name`](Self::name).
+            pub fn from_name(name: &str) -> Option<$table> {
+                match name { $($name => Some($table::$variant),)* _ => None }
+            }
+
+            /// Whether its operands may have this dtype.
+            pub const fn accepts(self, dtype: DType) -> bool {
+                let kinds = match self { $($table::$variant => $kinds,)* };
+                kinds >> dtype.kind() as u8 & 1 == 1
+            }
+
+            /// Whether its result on this dtype is specified to the bit, not by an error bound.
+            pub const fn is_exact(self, dtype: DType) -> bool {
+                !dtype.is_float() || match self { $($table::$variant => $exact,)* }
+            }
+
+            /// Roughly how many vector instructions an element takes; a guide for cost models.
+            pub const fn cost(self) -> u32 {
+                match self { $($table::$variant => $cost,)* }
+            }
+        }
+    };
+}
+
+op_table! {
+    /// An elementwise function of one operand.
+    UnaryOp {
+        Neg     "neg"     NUMBER EXACT    1 "`-x`; integers wrap.",
+        Abs     "abs"     NUMBER EXACT    1 "`|x|`; the most negative integer stays.",
+        Sign    "sign"    NUMBER EXACT    4 "-1, 0 or 1. NaN stays, and either zero gives +0.",
+        Floor   "floor"   FLOAT  EXACT    1 "Rounds down.",
+        Ceil    "ceil"    FLOAT  EXACT    1 "Rounds up.",
+        Trunc   "trunc"   FLOAT  EXACT    1 "Rounds towards zero.",
+        Round   "round"   FLOAT  EXACT    1 "Rounds to the nearest integer, half to even.",
+        Not     "not"     BITS   EXACT    1 "Flips every bit, or a bool.",
+        IsNan   "is_nan"  FLOAT  EXACT    1 "Whether it is NaN, as a bool.",
+        IsInf   "is_inf"  FLOAT  EXACT    2 "Whether it is either infinity, as a bool.",
+        Sqrt    "sqrt"    FLOAT  EXACT    8 "The square root.",
+        Rsqrt   "rsqrt"   FLOAT  BOUNDED 14 "`1 / sqrt(x)`.",
+        Exp     "exp"     FLOAT  BOUNDED 16 "`e^x`.",
+        Expm1   "expm1"   FLOAT  BOUNDED 20 "`e^x - 1`.",
+        Log     "log"     FLOAT  BOUNDED 24 "The natural logarithm.",
+        Log1p   "log1p"   FLOAT  BOUNDED 28 "`log(1 + x)`.",
+        Sin     "sin"     FLOAT  BOUNDED 24 "The sine.",
+        Cos     "cos"     FLOAT  BOUNDED 24 "The cosine.",
+        Tan     "tan"     FLOAT  BOUNDED 32 "The tangent.",
+        Asin    "asin"    FLOAT  BOUNDED 28 "The inverse sine.",
+        Acos    "acos"    FLOAT  BOUNDED 28 "The inverse cosine.",
+        Atan    "atan"    FLOAT  BOUNDED 28 "The inverse tangent.",
+        Sinh    "sinh"    FLOAT  BOUNDED 32 "The hyperbolic sine.",
+        Cosh    "cosh"    FLOAT  BOUNDED 26 "The hyperbolic cosine.",
+        Tanh    "tanh"    FLOAT  BOUNDED 20 "The hyperbolic tangent.",
+        Asinh   "asinh"   FLOAT  BOUNDED 48 "The inverse hyperbolic sine.",
+        Acosh   "acosh"   FLOAT  BOUNDED 48 "The inverse hyperbolic cosine.",
+        Atanh   "atanh"   FLOAT  BOUNDED 40 "The inverse hyperbolic tangent.",
+        Erf     "erf"     FLOAT  BOUNDED 20 "The error function.",
+        Erfc    "erfc"    FLOAT  BOUNDED 48 "`1 - erf(x)`.",
+        Sigmoid "sigmoid" FLOAT  BOUNDED 22 "`1 / (1 + e^-x)`.",
+    }
+}
+
+op_table! {
+    /// An elementwise function of two operands.
+    BinaryOp {
+        Add        "add"       NUMBER  EXACT    1 "`a + b`; integers wrap.",
+        Sub        "sub"       NUMBER  EXACT    1 "`a - b`; integers wrap.",
+        Mul        "mul"       NUMBER  EXACT    1 "`a * b`; integers wrap.",
+        Div        "div"       NUMBER  EXACT    6 "`a / b`. Integers truncate; by zero gives 0, and MIN / -1 gives MIN.",
+        FloorDiv   "floor_div" NUMBER  EXACT   24 "The quotient rounded down, as NumPy's `floor_divide`.",
+        Rem        "rem"       NUMBER  EXACT   24 "The remainder with the sign of `a`, as C's `fmod`. Integers by zero give 0.",
+        Mod        "mod"       NUMBER  EXACT   24 "The remainder with the sign of `b`, as NumPy's `mod`. Integers by zero give 0.",
+        Pow        "pow"       NUMBER  BOUNDED 80 "`a^b`. Integers wrap, and a negative exponent gives 0 unless `a` is 1 or -1.",
+        Min        "min"       ANY     EXACT    3 "The smaller; NaN if either is, and -0 is below +0.",
+        Max        "max"       ANY     EXACT    3 "The larger; NaN if either is, and -0 is below +0.",
+        Atan2      "atan2"     FLOAT   BOUNDED 40 "The angle of the point `(b, a)`.",
+        And        "and"       BITS    EXACT    1 "Bitwise or logical and.",
+        Or         "or"        BITS    EXACT    1 "Bitwise or logical or.",
+        Xor        "xor"       BITS    EXACT    1 "Bitwise or logical exclusive or.",
+        ShiftLeft  "shl"       INTEGER EXACT    2 "`a << b`; 0 for a count that is negative or not below the width.",
+        ShiftRight "shr"       INTEGER EXACT    2 "`a >> b`, keeping the sign; such a count shifts every bit out.",
+    }
+}
+
+op_table! {
+    /// An elementwise comparison. With a NaN, only `ne` is true.
+    CompareOp {
+        Eq "eq" ANY EXACT 1 "`a == b`",
+        Ne "ne" ANY EXACT 1 "`a != b`",
+        Lt "lt" ANY EXACT 1 "`a < b`",
+        Le "le" ANY EXACT 1 "`a <= b`",
+        Gt "gt" ANY EXACT 1 "`a > b`",
+        Ge "ge" ANY EXACT 1 "`a >= b`",
+    }
+}
+
+op_table! {
+    /// A reduction. Over no elements it gives its identity.
+    ReduceOp {
+        Sum     "sum"        NUMBER BOUNDED 1 "The sum. f16 and bf16 accumulate in f32.",
+        Mean    "mean"       FLOAT  BOUNDED 1 "The sum divided by the count; NaN over nothing.",
+        Product "prod"       NUMBER BOUNDED 1 "The product. f16 and bf16 accumulate in f32.",
+        Min     "reduce_min" ANY    EXACT   3 "The smallest, in the order of [`BinaryOp::Min`].",
+        Max     "reduce_max" ANY    EXACT   3 "The largest, in the order of [`BinaryOp::Max`].",
+        ArgMin  "argmin"     ANY    EXACT   8 "The i64 row-major position of the first NaN, else of the first element equal to the smallest. An error over nothing.",
+        ArgMax  "argmax"     ANY    EXACT   8 "The i64 row-major position of the first NaN, else of the first element equal to the largest. An error over nothing.",
+        Any     "any"        BOOL   EXACT   1 "Whether any is true.",
+        All     "all"        BOOL   EXACT   1 "Whether all are true.",
+    }
+}
+
+impl UnaryOp {
+    /// The dtype of the result, for an operand of this dtype.
+    pub const fn result_dtype(self, operand: DType) -> DType {
+        match self {
+            UnaryOp::IsNan | UnaryOp::IsInf => DType::Bool,
+            _ => operand,
+        }
+    }
+}

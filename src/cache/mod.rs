@@ -1,0 +1,3 @@
+//! The kernel cache.
+
+pub(crate) mod memory;

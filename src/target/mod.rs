@@ -1,0 +1,101 @@
+//! The machines that code is made for, as plain data, and what the host can run.
+
+use std::fmt;
+
+/// An instruction set, with the extensions that code may use.
+///
+/// Devices with equal feature sets share their compiled kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FeatureSet {
+    /// x86-64 with SSE4.2.
+    Sse42,
+    /// x86-64 with AVX2, FMA, F16C, BMI1 and BMI2.
+    Avx2,
+    /// [`Avx2`](Self::Avx2) and AVX-512 F, BW, DQ and VL.
+    Avx512,
+    /// aarch64 with NEON.
+    Neon,
+}
+
+impl FeatureSet {
+    /// Every feature set; within one architecture, from the least to the most capable.
+    pub const ALL: &[FeatureSet] = &[Self::Sse42, Self::Avx2, Self::Avx512, Self::Neon];
+
+    /// The least that every CPU of the host's architecture is taken to have.
+    pub const BASELINE: FeatureSet = if cfg!(target_arch = "aarch64") { Self::Neon } else { Self::Sse42 };
+
+    /// The most capable set that this CPU has.
+    pub fn host() -> FeatureSet {
+        Self::ALL.iter().copied().rfind(|set| set.is_available()).unwrap_or(Self::BASELINE)
+    }
+
+    /// Whether this CPU can run code for it.
+    pub fn is_available(self) -> bool {
+        self.missing_on_host().is_empty()
+    }
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sse42 => "sse4.2",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+            Self::Neon => "neon",
+        }
+    }
+
+    /// Whether it multiplies and adds with one rounding. Sets that do all give the same bits.
+    pub fn has_fma(self) -> bool {
+        self != Self::Sse42
+    }
+
+    /// The features that it needs and this CPU lacks.
+    pub(crate) fn missing_on_host(self) -> Vec<&'static str> {
+        let needed: &[&str] = match self {
+            Self::Sse42 => &["sse4.2"],
+            Self::Avx2 => &["avx2", "fma", "f16c", "bmi1", "bmi2"],
+            Self::Avx512 => &["avx2", "fma", "f16c", "bmi1", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl"],
+            Self::Neon => &["neon"],
+        };
+        needed.iter().copied().filter(|feature| !host_has(feature)).collect()
+    }
+}
+
+impl fmt::Display for FeatureSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn host_has(feature: &str) -> bool {
+    macro_rules! detect {
+        ($($name:tt)*) => {
+            match feature {
+                $($name => is_x86_feature_detected!($name),)*
+                _ => false,
+            }
+        };
+    }
+    detect!("sse4.2" "avx2" "fma" "f16c" "bmi1" "bmi2" "avx512f" "avx512bw" "avx512dq" "avx512vl")
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn host_has(feature: &str) -> bool {
+    cfg!(target_arch = "aarch64") && feature == "neon"
+}
+
+/// What a back end offers on a feature set: all that the passes before it may know of either.
+#[cfg(feature = "compiler")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Capabilities {
+    /// The size of a vector register: 16, 32 or 64.
+    pub vector_bytes: usize,
+    pub vector_registers: usize,
+    pub fma: bool,
+    /// Whether f16 converts to and from f32 in one instruction.
+    pub half_conversion: bool,
+    /// Whether stores can bypass the cache.
+    pub streaming_stores: bool,
+}
