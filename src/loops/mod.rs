@@ -1,7 +1,9 @@
 //! Loops over word, vector and mask primitives: the last level before machine code.
 
 mod builder;
+pub mod elementwise;
 mod ir;
+mod math;
 mod vectors;
 mod words;
 
