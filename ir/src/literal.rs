@@ -1,0 +1,135 @@
+//! Tensors that never change: a graph's constants, and the interpreter's values.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::error::{ensure, over_limit};
+use crate::{DType, Element, MAX_RANK, Result, TensorType};
+
+/// An immutable tensor in row-major order. Cloning shares its bytes, which may be unaligned.
+///
+/// Two are equal when their dtypes, shapes and bytes are. A bool byte other than 0 counts as true.
+#[derive(Clone)]
+pub struct Literal {
+    dtype: DType,
+    shape: SmallVec<[usize; 4]>,
+    storage: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    range: Range<usize>,
+}
+
+impl Literal {
+    /// A copy of these elements.
+    pub fn from_slice<T: Element>(elements: &[T], shape: &[usize]) -> Result<Literal> {
+        // SAFETY: an `Element` is a plain number or a bool, so all of its bytes are initialised.
+        let bytes = unsafe { std::slice::from_raw_parts(elements.as_ptr().cast::<u8>(), size_of_val(elements)) };
+        let mut copy = try_with_capacity(bytes.len())?;
+        copy.extend_from_slice(bytes);
+        Literal::from_bytes(T::DTYPE, shape, copy)
+    }
+
+    /// Takes over these bytes, which are in the machine's byte order.
+    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: Vec<u8>) -> Result<Literal> {
+        let range = 0..bytes.len();
+        Literal::from_shared(dtype, shape, Arc::new(bytes), range)
+    }
+
+    /// Shares a range of someone else's bytes, such as a mapped file.
+    pub fn from_shared(
+        dtype: DType,
+        shape: &[usize],
+        storage: Arc<dyn AsRef<[u8]> + Send + Sync>,
+        range: Range<usize>,
+    ) -> Result<Literal> {
+        let (needed, given) = (element_count(dtype, shape)? * dtype.size(), range.len());
+        let stored = (*storage).as_ref();
+        ensure!(stored.get(range.clone()).is_some(), "bytes {range:?} lie outside a buffer of {}", stored.len());
+        ensure!(given == needed, "{dtype}{shape:?} takes {needed} bytes, but {given} were given");
+        Ok(Literal { dtype, shape: shape.into(), storage, range })
+    }
+
+    /// The same bytes read with another dtype and shape.
+    pub fn reinterpret(&self, dtype: DType, shape: &[usize]) -> Result<Literal> {
+        Literal::from_shared(dtype, shape, self.storage.clone(), self.range.clone())
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The size of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The dtype and shape together.
+    pub fn ty(&self) -> TensorType {
+        TensorType::new(self.dtype, self.shape.iter().copied())
+    }
+
+    /// The number of elements.
+    pub fn elements(&self) -> usize {
+        self.range.len() / self.dtype.size()
+    }
+
+    /// The bytes of the elements.
+    pub fn bytes(&self) -> &[u8] {
+        &(*self.storage).as_ref()[self.range.clone()]
+    }
+
+    /// A copy of the elements, or an error if they are not `T`s.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        ensure!(T::DTYPE == self.dtype, "cannot read {} as {}", self.ty(), T::DTYPE);
+        let mut elements = try_with_capacity(self.elements())?;
+        elements.extend(self.bytes().chunks_exact(size_of::<T>()).map(|bytes| {
+            let truth = [u8::from(bytes[0] != 0)];
+            let bytes = if T::DTYPE == DType::Bool { &truth } else { bytes };
+            // SAFETY: `bytes` is as long as a `T`. Any bits make a number, and a bool's are 0 or 1.
+            unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
+        }));
+        Ok(elements)
+    }
+}
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Literal) -> bool {
+        let same_elements = |a: &[u8], b: &[u8]| match self.dtype {
+            DType::Bool => a.iter().zip(b).all(|(a, b)| (*a == 0) == (*b == 0)),
+            _ => a == b,
+        };
+        self.dtype == other.dtype && self.shape == other.shape && same_elements(self.bytes(), other.bytes())
+    }
+}
+
+impl Eq for Literal {}
+
+impl fmt::Debug for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Literal({})", self.ty())
+    }
+}
+
+/// The number of elements in a shape that is within the limits.
+///
+/// An axis of size 0 does not excuse the others, so that no stride can overflow.
+pub(crate) fn element_count(dtype: DType, shape: &[usize]) -> Result<usize> {
+    if shape.len() > MAX_RANK {
+        return Err(over_limit!("a tensor has {} axes, and the limit on rank is {MAX_RANK}", shape.len()));
+    }
+    match shape.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1))).map(isize::try_from) {
+        Some(Ok(_)) => Ok(shape.iter().product()),
+        _ => Err(over_limit!("{dtype}{shape:?} is over the limit of {} bytes in a tensor", isize::MAX)),
+    }
+}
+
+/// An empty vector with room for `count` elements, or an error where `Vec` would abort.
+pub(crate) fn try_with_capacity<T>(count: usize) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    match vector.try_reserve_exact(count) {
+        Ok(()) => Ok(vector),
+        Err(_) => Err(over_limit!("out of memory: cannot allocate {} bytes", count.saturating_mul(size_of::<T>()))),
+    }
+}
