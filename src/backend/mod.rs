@@ -1,5 +1,7 @@
 //! Machine code from the loops IR. No back end knows another, or any level above the loops.
 
+pub mod cranelift;
+
 /// A kernel as position-independent bytes: no relocation, no call. It starts at its first byte,
 /// which must be loaded at a multiple of 64, and has the host's C calling convention.
 #[derive(Clone, Debug, PartialEq, Eq)]

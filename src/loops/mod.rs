@@ -4,8 +4,11 @@ mod builder;
 pub mod elementwise;
 mod ir;
 mod math;
+mod print;
 mod vectors;
+mod verify;
 mod words;
 
 pub use builder::{Builder, Pass};
 pub use ir::*;
+pub use verify::verify;

@@ -1,0 +1,82 @@
+//! Loads and stores, each of exactly its bytes and at any alignment.
+
+use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
+
+use super::translator::{Translator, vector_type};
+use crate::loops::{Address, Store, Type, Value};
+
+const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
+
+impl Translator<'_> {
+    /// Clears the rest of the register, so that no stale subnormal slows the ops on it.
+    pub fn load(&mut self, ty: Type, address: Address) -> clif::Value {
+        let (pointer, offset) = (self.pointer(address), address.offset);
+        let build = self.cursor.ins();
+        let (whole, scalar) = match ty.bytes() {
+            1 => (types::I32X4, build.uload8(types::I32, UNALIGNED, pointer, offset)),
+            2 => (types::I32X4, build.uload16(types::I32, UNALIGNED, pointer, offset)),
+            4 => (types::F32X4, build.load(types::F32, UNALIGNED, pointer, offset)),
+            8 => (types::F64X2, build.load(types::F64, UNALIGNED, pointer, offset)),
+            _ => return build.load(vector_type(ty.lane()), UNALIGNED, pointer, offset),
+        };
+        self.cursor.ins().scalar_to_vector(whole, scalar)
+    }
+
+    pub fn load_splat(&mut self, ty: Type, address: Address) -> clif::Value {
+        if ty.lanes() == 1 {
+            return self.load(ty, address);
+        }
+        let element = self.load_element(ty, address);
+        self.cursor.ins().splat(vector_type(ty.lane()), element)
+    }
+
+    pub fn load_lane(&mut self, vector: Value, address: Address, lane: u8) -> clif::Value {
+        let ty = self.function.ty(vector);
+        let vector = self.get(vector);
+        let element = self.load_element(ty, address);
+        self.cursor.ins().insertlane(vector, element, lane)
+    }
+
+    /// A streaming store is an ordinary one here.
+    pub fn store(&mut self, kind: Store, address: Address, value: Value) {
+        let ty = self.function.ty(value);
+        let (bytes, lane) = match kind {
+            Store::Lane(lane) => (ty.lane().bytes(), lane),
+            Store::Whole | Store::Streaming => (ty.bytes(), 0),
+        };
+        // These are the lane types that x86 stores in one instruction.
+        let stored = match (bytes, lane) {
+            (1, _) => self.extract(value, types::I8X16, lane),
+            (2, _) => self.extract(value, types::I16X8, lane),
+            (4, 0) => self.extract(value, types::F32X4, lane),
+            (4, _) => self.extract(value, types::I32X4, lane),
+            (8, 0) => self.extract(value, types::F64X2, lane),
+            (8, _) => self.extract(value, types::I64X2, lane),
+            _ => self.get(value),
+        };
+        let pointer = self.pointer(address);
+        self.cursor.ins().store(UNALIGNED, stored, pointer, address.offset);
+    }
+
+    fn extract(&mut self, value: Value, ty: clif::Type, lane: u8) -> clif::Value {
+        let vector = self.get_as(value, ty);
+        self.cursor.ins().extractlane(vector, lane)
+    }
+
+    fn load_element(&mut self, ty: Type, address: Address) -> clif::Value {
+        let pointer = self.pointer(address);
+        self.cursor.ins().load(vector_type(ty.lane()).lane_type(), UNALIGNED, pointer, address.offset)
+    }
+
+    /// The address without its offset, spelt out at each access so that it folds into an addressing mode.
+    fn pointer(&mut self, address: Address) -> clif::Value {
+        let base = self.get(address.base);
+        let Some((index, scale)) = address.index else { return base };
+        let mut index = self.get(index);
+        if scale > 1 {
+            let count = self.word(scale.ilog2().into());
+            index = self.cursor.ins().ishl(index, count);
+        }
+        self.cursor.ins().iadd(base, index)
+    }
+}

@@ -1,0 +1,184 @@
+//! The loops as text. Values are numbered in order of appearance, and constants stand where they
+//! are used, so equal code prints the same however it was built.
+
+use std::fmt::{self, Debug, Display, Formatter};
+
+use super::ir::*;
+
+impl Display for Function {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let numbers = vec![None; self.values.len()];
+        let mut printer = Printer { function: self, numbers, named: 0, depth: 0, text: String::new() };
+        printer.line("kernel {".into());
+        printer.body(&self.body, |_| Vec::new());
+        f.write_str(&printer.text)
+    }
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Type::Word => f.write_str("word"),
+            Type::Vector(lane, lanes) => write!(f, "{}x{lanes}", snake_case(lane)),
+            Type::Mask(lane, lanes) => write!(f, "mask{}x{lanes}", lane.bits()),
+        }
+    }
+}
+
+struct Printer<'a> {
+    function: &'a Function,
+    numbers: Vec<Option<u32>>,
+    named: u32,
+    depth: usize,
+    text: String,
+}
+
+impl Printer<'_> {
+    /// Prints the statements, then the lines that `ending` gives, then the closing brace.
+    fn body(&mut self, block: &[Statement], ending: impl FnOnce(&mut Self) -> Vec<String>) {
+        self.depth += 1;
+        block.iter().for_each(|statement| self.statement(statement));
+        ending(self).into_iter().for_each(|line| self.line(line));
+        self.depth -= 1;
+        self.line("}".into());
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        let line = match statement {
+            Statement::Let(value) if matches!(self.function.op(*value), Op::Constant(_)) => return,
+            Statement::Let(value) => format!("{}{}", self.results([*value]), self.op(*value)),
+            Statement::Store(kind, address, value) => {
+                let (address, stored, ty) = (self.address(address), self.name(*value), self.function.ty(*value));
+                match kind {
+                    Store::Whole => format!("store {ty} {address}, {stored}"),
+                    Store::Streaming => format!("store_streaming {ty} {address}, {stored}"),
+                    Store::Lane(lane) => format!("store_lane {ty} {address}, {stored}, {lane}"),
+                }
+            }
+            Statement::Prefetch(address) => format!("prefetch {}", self.address(address)),
+            Statement::FailIf { condition, status } => format!("fail {status} if {}", self.name(*condition)),
+            Statement::Loop(repeat) => return self.repeat(repeat),
+            Statement::Branch(branch) => return self.branch(branch),
+        };
+        self.line(line);
+    }
+
+    fn repeat(&mut self, repeat: &Loop) {
+        let results = self.results(repeat.carried.iter().map(|carried| carried.result));
+        let [counter, start, end] = [repeat.counter, repeat.start, repeat.end].map(|value| self.name(value));
+        let mut head = format!("{results}for {counter} in {start}..{end} step {}", repeat.step);
+        for carried in &repeat.carried {
+            head += &format!(", {} = {}", self.name(carried.current), self.name(carried.initial));
+        }
+        self.line(head + " {");
+        self.body(&repeat.body, |printer| {
+            let next = printer.list("next", repeat.carried.iter().map(|carried| carried.next));
+            next.into_iter().chain(printer.list("proceed if", repeat.proceed)).collect()
+        });
+    }
+
+    fn branch(&mut self, branch: &Branch) {
+        let results = self.results(branch.merged.iter().map(|merged| merged.result));
+        let mut head =
+            format!("{results}if {}{}", if branch.rare { "rarely " } else { "" }, self.name(branch.condition));
+        head.extend(self.list(", else", branch.merged.iter().map(|merged| merged.skipped)));
+        self.line(head + " {");
+        self.body(&branch.body, |printer| {
+            printer.list("yield", branch.merged.iter().map(|merged| merged.taken)).into_iter().collect()
+        });
+    }
+
+    fn op(&mut self, value: Value) -> String {
+        let op = self.function.op(value);
+        let (name, last) = match op {
+            Op::Argument(position) => return format!("argument {position}"),
+            Op::Load(address) => return format!("load {}", self.address(&address)),
+            Op::LoadSplat(address) => return format!("load_splat {}", self.address(&address)),
+            Op::LoadLane(vector, address, lane) => {
+                return format!("load_lane {}, {}, {lane}", self.name(vector), self.address(&address));
+            }
+            Op::Word(op, ..) => (snake_case(op), None),
+            Op::Unary(op, _) => (snake_case(op), None),
+            Op::Binary(BinaryOp::Shift(shift), ..) => (format!("shift_each_{}", snake_case(shift)), None),
+            Op::Binary(op, ..) => (snake_case(op), None),
+            Op::Shift(shift, _, count) => (format!("shift_{}", snake_case(shift)), Some(count.to_string())),
+            Op::Fma(form, ..) => (snake_case(form), None),
+            Op::Compare(condition, ..) => (snake_case(condition), None),
+            Op::Convert(conversion, _) => (snake_case(conversion), None),
+            Op::ToWord(_, lane) => (snake_case(op), Some(lane.to_string())),
+            Op::Shuffle(_, _, pattern) => {
+                (snake_case(op), Some(format!("{:?}", &pattern[..16 / self.function.ty(value).lane().bytes()])))
+            }
+            _ => (snake_case(op), None),
+        };
+        let mut operands = Vec::new();
+        op.for_each_operand(|operand| operands.push(self.name(operand)));
+        operands.extend(last);
+        if operands.is_empty() { name } else { format!("{name} {}", operands.join(", ")) }
+    }
+
+    fn address(&mut self, address: &Address) -> String {
+        let base = self.name(address.base);
+        let index = match address.index {
+            None => String::new(),
+            Some((index, 1)) => format!(" + {}", self.name(index)),
+            Some((index, scale)) => format!(" + {}*{scale}", self.name(index)),
+        };
+        match address.offset {
+            0 => format!("[{base}{index}]"),
+            offset => format!("[{base}{index} {} {}]", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs()),
+        }
+    }
+
+    /// `a: type, b: type = `, or nothing for no values.
+    fn results(&mut self, values: impl IntoIterator<Item = Value>) -> String {
+        let typed: Vec<_> = values.into_iter().map(|v| format!("{}: {}", self.name(v), self.function.ty(v))).collect();
+        if typed.is_empty() { String::new() } else { typed.join(", ") + " = " }
+    }
+
+    fn list(&mut self, keyword: &str, values: impl IntoIterator<Item = Value>) -> Option<String> {
+        let names: Vec<String> = values.into_iter().map(|value| self.name(value)).collect();
+        (!names.is_empty()).then(|| format!("{keyword} {}", names.join(", ")))
+    }
+
+    fn name(&mut self, value: Value) -> String {
+        if let Op::Constant(bits) = self.function.op(value) {
+            return constant(self.function.ty(value), bits);
+        }
+        let number = self.numbers[value.index()].get_or_insert_with(|| {
+            self.named += 1;
+            self.named - 1
+        });
+        format!("v{number}")
+    }
+
+    fn line(&mut self, line: String) {
+        self.text.extend(std::iter::repeat_n("  ", self.depth).chain([line.as_str(), "\n"]));
+    }
+}
+
+/// Bit patterns, which are NaNs and large integers, are in hexadecimal.
+fn constant(ty: Type, bits: u64) -> String {
+    let unused = 64 - ty.lane().bits();
+    let signed = (bits << unused) as i64 >> unused;
+    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
+    match ty.lane() {
+        _ if ty.is_mask() => (bits != 0).to_string(),
+        Lane::F32 if !single.is_nan() => format!("{single:?}"),
+        Lane::F64 if !double.is_nan() => format!("{double:?}"),
+        lane if !lane.is_float() && signed.unsigned_abs() < 1 << 20 => signed.to_string(),
+        _ => format!("{bits:#x}"),
+    }
+}
+
+/// The name of an enum's variant, as `snake_case`.
+fn snake_case(variant: impl Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{variant:?}").chars().take_while(char::is_ascii_alphanumeric) {
+        if letter.is_ascii_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}
