@@ -3,7 +3,8 @@
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 
 use super::translator::{Translator, vector_type};
-use crate::loops::{Address, Store, Type, Value};
+use crate::loops::{Address, Lane, Store, Type, Value};
+use crate::target::FeatureSet;
 
 const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 
@@ -17,6 +18,13 @@ impl Translator<'_> {
             2 => (types::I32X4, build.uload16(types::I32, UNALIGNED, pointer, offset)),
             4 => (types::F32X4, build.load(types::F32, UNALIGNED, pointer, offset)),
             8 => (types::F64X2, build.load(types::F64, UNALIGNED, pointer, offset)),
+            // Without AVX a memory operand must be aligned, yet Cranelift folds any load into
+            // `cmpps`. It folds none through a bitcast.
+            _ if self.features == FeatureSet::Sse42 => {
+                let other = if ty.lane() == Lane::F32 { types::I32X4 } else { types::F32X4 };
+                let loaded = build.load(other, UNALIGNED, pointer, offset);
+                return self.bitcast(vector_type(ty.lane()), loaded);
+            }
             _ => return build.load(vector_type(ty.lane()), UNALIGNED, pointer, offset),
         };
         self.cursor.ins().scalar_to_vector(whole, scalar)

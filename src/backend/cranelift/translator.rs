@@ -19,7 +19,7 @@ const CONSTANT_LIFETIME: u32 = 4;
 pub struct Translator<'a> {
     pub function: &'a Function,
     pub cursor: FuncCursor<'a>,
-    pub is_x86: bool,
+    pub features: FeatureSet,
     /// The kernel's parameters: the arguments, the scratch, the first task and the last.
     pub parameters: [clif::Value; 4],
     /// The one block that returns. Its parameter is the status.
@@ -44,7 +44,7 @@ pub fn translate(function: &Function, features: FeatureSet) -> clif::Function {
     let mut translator = Translator {
         function,
         cursor: FuncCursor::new(&mut translated),
-        is_x86: features != FeatureSet::Neon,
+        features,
         parameters,
         exit,
         is_cold: false,
@@ -73,6 +73,10 @@ impl Translator<'_> {
         }
         self.cursor.goto_bottom(block);
         self.recent_constants.clear();
+    }
+
+    pub fn is_x86(&self) -> bool {
+        self.features != FeatureSet::Neon
     }
 
     pub fn bind(&mut self, value: Value, translated: clif::Value) {

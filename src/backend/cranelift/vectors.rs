@@ -161,7 +161,7 @@ impl Translator<'_> {
             return self.cursor.ins().band_not(b, mask);
         }
         let a = self.get_as(a, ty);
-        if self.is_x86 { self.cursor.ins().blendv(mask, a, b) } else { self.cursor.ins().bitselect(mask, a, b) }
+        if self.is_x86() { self.cursor.ins().blendv(mask, a, b) } else { self.cursor.ins().bitselect(mask, a, b) }
     }
 
     fn convert(&mut self, conversion: Conversion, to: Lane, source: Value) -> clif::Value {
@@ -190,8 +190,8 @@ impl Translator<'_> {
 
     /// On x86 a bare `cvttps2dq` or `cvttpd2dq`, without the fix-ups that saturating would need.
     fn float_to_int(&mut self, from: Lane, a: clif::Value) -> clif::Value {
-        let (ty, build) = (vector_type(from.integer()), self.cursor.ins());
-        let integers = if self.is_x86 { build.x86_cvtt2dq(ty, a) } else { build.fcvt_to_sint_sat(ty, a) };
+        let (ty, is_x86, build) = (vector_type(from.integer()), self.is_x86(), self.cursor.ins());
+        let integers = if is_x86 { build.x86_cvtt2dq(ty, a) } else { build.fcvt_to_sint_sat(ty, a) };
         if from == Lane::F32 {
             return integers;
         }
