@@ -1,6 +1,11 @@
 //! Machine code from the loops IR. No back end knows another, or any level above the loops.
 
+#[cfg(test)]
+mod conformance;
 pub mod cranelift;
+mod disassemble;
+
+pub use disassemble::disassemble;
 
 /// A kernel as position-independent bytes: no relocation, no call. It starts at its first byte,
 /// which must be loaded at a multiple of 64, and has the host's C calling convention.

@@ -1,0 +1,94 @@
+//! One suite for all back ends: generated functions must leave memory as the evaluator does.
+//!
+//! Code for a feature set of this architecture that the CPU lacks is compiled, but not run.
+
+mod accesses;
+mod catalogue;
+mod control;
+mod evaluator;
+#[path = "../../../tests/suite/support/guarded.rs"]
+mod guarded;
+mod lanes;
+mod primitives;
+mod program;
+mod random;
+
+use self::evaluator::Machine;
+use self::guarded::Guarded;
+use self::program::{Program, TASKS};
+use super::{MachineCode, disassemble};
+use crate::loops::{Function, verify};
+use crate::target::{Capabilities, FeatureSet};
+
+const BACK_ENDS: &[BackEnd] = &[
+    // One line for each back end.
+    BackEnd("cranelift", FeatureSet::ALL, super::cranelift::capabilities, super::cranelift::compile),
+];
+
+/// Its name, the feature sets that it compiles for, and its two functions.
+struct BackEnd(&'static str, &'static [FeatureSet], fn(FeatureSet) -> Capabilities, Compile);
+
+type Compile = fn(&Function, FeatureSet) -> Result<MachineCode, String>;
+
+/// A named piece of a function, which reads inputs and writes outputs of its own.
+struct Case {
+    name: String,
+    build: Box<dyn Fn(&mut Program)>,
+}
+
+impl Case {
+    fn new(name: impl Into<String>, build: impl Fn(&mut Program) + 'static) -> Case {
+        Case { name: name.into(), build: Box::new(build) }
+    }
+}
+
+/// Checks the cases on every target, `batch` of them to a function. `FUSELIFT_TEST_TARGET` keeps
+/// only the targets whose names, such as `cranelift/avx2`, contain it.
+fn check(batch: usize, cases: impl Fn(Capabilities) -> Vec<Case>) {
+    let wanted = std::env::var("FUSELIFT_TEST_TARGET").unwrap_or_default();
+    for &BackEnd(name, feature_sets, capabilities, compile) in BACK_ENDS {
+        for &features in feature_sets {
+            let target = format!("{name}/{features}");
+            let is_foreign = (features == FeatureSet::Neon) != (FeatureSet::BASELINE == FeatureSet::Neon);
+            if is_foreign || !target.contains(&wanted) {
+                continue;
+            }
+            if !features.is_available() {
+                eprintln!("{target}: compiled but not run, since this CPU lacks it");
+            }
+            let run = |cases: &[Case]| run(cases, features, capabilities(features), compile);
+            for cases in cases(capabilities(features)).chunks(batch) {
+                let Err(together) = run(cases) else { continue };
+                match cases.chunks(1).find_map(|case| Some((&case[0].name, run(case).err()?))) {
+                    Some((case, alone)) => panic!("{target}: {case}: {alone}"),
+                    None => panic!("{target}: the batch from {} fails only as a whole: {together}", cases[0].name),
+                }
+            }
+        }
+    }
+}
+
+fn run(cases: &[Case], features: FeatureSet, capabilities: Capabilities, compile: Compile) -> Result<(), String> {
+    let mut program = Program::new(capabilities);
+    cases.iter().for_each(|case| (case.build)(&mut program));
+    let (function, mut memory, arguments) = program.finish();
+    verify(&function, capabilities).map_err(|error| format!("the case is invalid: {error}\n{function}"))?;
+    let code = compile(&function, features).map_err(|error| format!("{error}\n{function}"))?;
+    if !features.is_available() {
+        return Ok(());
+    }
+    compare(&function, &code, &mut memory, &arguments)
+        .map_err(|error| format!("{error}\n{function}\n{}", disassemble(&code, features)))
+}
+
+fn compare(function: &Function, code: &MachineCode, memory: &mut Guarded, arguments: &[i64]) -> Result<(), String> {
+    let mut machine = Machine::new(function, memory, arguments, TASKS);
+    let expected = machine.run();
+    let loaded = crate::cache::memory::load(code).map_err(|error| error.to_string())?;
+    // SAFETY: the evaluator has just made the same accesses, and found them all within `memory`.
+    let status = unsafe { loaded.call(arguments.as_ptr(), memory.as_mut_ptr(), TASKS.0, TASKS.1) };
+    if status != expected {
+        return Err(format!("the status is {status}, not {expected}"));
+    }
+    machine.compare_memory(memory)
+}
