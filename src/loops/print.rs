@@ -182,3 +182,44 @@ fn snake_case(variant: impl Debug) -> String {
     }
     name
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::cranelift::capabilities;
+    use crate::loops::Builder;
+    use crate::target::FeatureSet;
+
+    #[test]
+    fn numbers_skip_dead_values_and_constants() {
+        let ty = Type::Vector(Lane::F32, 4);
+        let mut b = Builder::new(capabilities(FeatureSet::Avx2));
+        b.argument(9);
+        let (base, range, zero) = (b.argument(0), (b.word(0), b.argument(1), 4), b.constant(ty, 0));
+        let sum = b.repeat(range, &[zero], |b, counter, sum| {
+            let x = b.pinned(ty, Op::Load(Address { base, index: Some((counter, 4)), offset: -16 }));
+            let (sum, is_nan) = (b.add(sum[0], x), b.compare(Condition::Unordered, x, x));
+            let any = b.any(is_nan);
+            b.branch(any, true, &[sum], |b| vec![b.float(x, 0.5)])
+        });
+        b.store(Store::Lane(1), Address { base, index: None, offset: 0 }, sum[0]);
+        let expected = "\
+kernel {
+  v0: word = argument 0
+  v1: word = argument 1
+  v2: f32x4 = for v3 in 0..v1 step 4, v4 = 0.0 {
+    v5: f32x4 = load [v0 + v3*4 - 16]
+    v6: f32x4 = add v4, v5
+    v7: mask32x4 = unordered v5, v5
+    v8: word = any v7
+    v9: f32x4 = if rarely v8, else v6 {
+      yield 0.5
+    }
+    next v9
+  }
+  store_lane f32x4 [v0], v2, 1
+}
+";
+        assert_eq!(b.finish().to_string(), expected);
+    }
+}

@@ -332,3 +332,54 @@ impl Conversion {
             }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::loops::Builder;
+
+    const PLAIN: Capabilities = Capabilities {
+        vector_bytes: 16,
+        vector_registers: 16,
+        fma: false,
+        half_conversion: false,
+        streaming_stores: false,
+    };
+    const F32X4: Type = Type::Vector(Lane::F32, 4);
+
+    /// `build` gets a word and a vector, and gives the value to store.
+    fn check(expected: &str, build: impl FnOnce(&mut Builder, Value, Value) -> Value) {
+        let mut builder = Builder::new(PLAIN);
+        let address = Address { base: builder.argument(0), index: None, offset: 0 };
+        let vector = builder.pinned(F32X4, Op::Load(address));
+        let value = build(&mut builder, address.base, vector);
+        builder.store(Store::Whole, address, value);
+        let error = verify(&builder.finish(), PLAIN).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+
+    #[test]
+    fn each_broken_invariant_is_named() {
+        check("is word, not f32x4", |b, word, x| b.add(x, word));
+        check("f32x8 does not fit 16 bytes", |b, _, x| b.join(x, x));
+        check("no type", |b, _, x| b.splat(x, 3));
+        check("no FMA", |b, _, x| b.pure(F32X4, Op::Fma(Fma::MulAdd, x, x, x)));
+        check("no f16 conversion", |b, _, x| b.convert(Conversion::FloatToHalf, Type::Vector(Lane::I16, 4), x));
+        check("cannot give this type from (f32x4)", |b, _, x| b.unary(UnaryOp::Abs, x));
+        check("below the lane's width", |b, _, x| b.shift(Shift::Left, x, 32));
+        check("no such lane", |b, _, x| b.shuffle(x, x, |k| k + 5));
+        check("only vectors are stored", |b, _, x| b.compare(Condition::Less, x, x));
+        check("outermost block", |b, word, x| {
+            b.branch(word, false, &[x], |b| vec![b.pinned(F32X4, Op::Constant(0))])[0]
+        });
+        check("is word, not f32x4", |b, word, x| b.repeat((word, word, 1), &[x], |_, counter, _| vec![counter])[0]);
+        check("outside its block", |b, word, x| {
+            let mut inner = x;
+            b.repeat((word, word, 1), &[x], |_, _, current| {
+                inner = current[0];
+                vec![inner]
+            });
+            inner
+        });
+    }
+}

@@ -7,6 +7,8 @@
 mod control;
 mod isa;
 mod memory;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;
 mod translator;
 mod vectors;
 mod words;
