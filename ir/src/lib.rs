@@ -7,6 +7,8 @@ mod dtype;
 mod error;
 #[cfg(feature = "graph")]
 mod graph;
+#[cfg(feature = "graph")]
+mod interpret;
 mod literal;
 #[cfg(feature = "graph")]
 mod number;
@@ -21,6 +23,8 @@ pub use dtype::{DType, DTypeKind, Element};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "graph")]
 pub use graph::{Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
+#[cfg(feature = "graph")]
+pub use interpret::{evaluate_op, interpret};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
 pub use op::{BinaryOp, CompareOp, Op, PadAxis, ReduceOp, SliceAxis, UnaryOp};

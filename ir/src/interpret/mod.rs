@@ -1,0 +1,131 @@
+//! The reference interpreter: op by op, element by element, written to be plainly right.
+//!
+//! It is the oracle for the compiler's tests, so it shares no arithmetic with the compiler.
+
+mod bind;
+pub(crate) mod element;
+mod movement;
+mod reduce;
+
+use smallvec::SmallVec;
+
+use crate::error::{invalid, over_limit};
+use crate::literal::{element_count, try_with_capacity};
+use crate::number::push_bits;
+use crate::{DType, Dim, Graph, Literal, Op, Result, Symbol, TensorType};
+
+/// Evaluates a function on these inputs, after checking their types and its constraints.
+pub fn interpret(graph: &Graph, inputs: &[Literal]) -> Result<Vec<Literal>> {
+    let bindings = bind::bind(graph.signature(), inputs)?;
+    let mut uses_left = count_live_uses(graph);
+    let mut values: Vec<Option<Literal>> = vec![None; graph.len()];
+    for node in graph.nodes() {
+        if uses_left[node.index()] == 0 {
+            continue;
+        }
+        let mut operands: SmallVec<[Literal; 3]> = SmallVec::new();
+        for operand in graph.operands(node).iter().map(|operand| operand.index()) {
+            uses_left[operand] -= 1;
+            operands.extend(if uses_left[operand] == 0 { values[operand].take() } else { values[operand].clone() });
+        }
+        values[node.index()] = Some(match graph.op(node) {
+            Op::Input(position) => inputs[*position].clone(),
+            Op::Constant(position) => graph.constant(*position).clone(),
+            op => evaluate_op(op, &operands, graph.ty(node), &|symbol| bindings.get(symbol).copied())
+                .map_err(|error| error.context(graph.describe_source(graph.source(node))))?,
+        });
+    }
+    Ok(graph.outputs().iter().filter_map(|output| values[output.index()].clone()).collect())
+}
+
+/// How often each node is an output, or an operand of a node that an output depends on.
+fn count_live_uses(graph: &Graph) -> Vec<usize> {
+    let mut uses = vec![0; graph.len()];
+    graph.outputs().iter().for_each(|output| uses[output.index()] += 1);
+    for node in graph.nodes().rev() {
+        if uses[node.index()] > 0 {
+            graph.operands(node).iter().for_each(|operand| uses[operand.index()] += 1);
+        }
+    }
+    uses
+}
+
+/// Evaluates one node of a graph whose constraints hold, other than an input or a constant.
+#[doc(hidden)]
+pub fn evaluate_op(
+    op: &Op,
+    operands: &[Literal],
+    result: &TensorType,
+    value_of: &dyn Fn(&Symbol) -> Option<i64>,
+) -> Result<Literal> {
+    let size = |dim: &Dim| evaluate_size(dim, value_of);
+    let extent = |dim: &Dim| usize::try_from(size(dim)?).map_err(|_| invalid!("the size {dim} is negative"));
+    let shape = result.shape.iter().map(extent).collect::<Result<Vec<usize>>>()?;
+    let dtype = result.dtype;
+    let mut output = Filling::new(dtype, &shape)?;
+    let positions = 0..output.elements;
+    match (op, operands) {
+        _ if positions.is_empty() => {}
+        (Op::Scalar(_, bits), []) => output.push(*bits),
+        (Op::Size(dim), []) => output.push(size(dim)? as u64),
+        (Op::Iota(_), []) => output.extend(positions.map(|at| at as u64)),
+        (Op::Unary(op), [x]) => output.extend(positions.map(|at| element::unary(*op, x.number_at(at)).cast(dtype))),
+        (Op::Binary(op), [a, b]) => {
+            output
+                .extend(positions.map(|at| element::binary(*op, dtype, a.number_at(at), b.number_at(at)).cast(dtype)));
+        }
+        (Op::Compare(op), [a, b]) => {
+            output.extend(positions.map(|at| element::compare(*op, a.number_at(at), b.number_at(at)).into()));
+        }
+        (Op::Select, [condition, a, b]) => {
+            output.extend(positions.map(|at| if condition.bits_at(at) != 0 { a } else { b }.bits_at(at)));
+        }
+        (Op::Cast(_), [x]) => output.extend(positions.map(|at| x.number_at(at).cast(dtype))),
+        (Op::Bitcast(_) | Op::Reshape(_), [x]) => output.extend(positions.map(|at| x.bits_at(at))),
+        (Op::Reduce(op, axes), [x]) => reduce::reduce(*op, axes, x, &mut output),
+        (Op::Broadcast(_), [x]) => movement::broadcast(x, &mut output),
+        (Op::Transpose(permutation), [x]) => movement::transpose(x, permutation, &mut output),
+        (Op::Slice(axes), [x]) => {
+            let axes = axes.iter().map(|axis| Ok((size(&axis.start)?, size(&axis.step)?)));
+            movement::slice(x, &axes.collect::<Result<Vec<_>>>()?, &mut output);
+        }
+        (Op::Concat(axis), parts) => movement::concat(parts, *axis, &mut output),
+        (Op::Pad(axes), [x, fill]) => {
+            let before = axes.iter().map(|axis| extent(&axis.before)).collect::<Result<Vec<_>>>()?;
+            movement::pad(x, fill, &before, &mut output);
+        }
+        (Op::Gather(axis), [x, indices]) => movement::gather(x, indices, *axis, &mut output)?,
+        _ => return Err(invalid!("{} cannot be evaluated on {} operands", op.name(), operands.len())),
+    }
+    Literal::from_bytes(dtype, &shape, output.bytes)
+}
+
+fn evaluate_size(dim: &Dim, value_of: &dyn Fn(&Symbol) -> Option<i64>) -> Result<i64> {
+    dim.evaluate(&value_of).ok_or_else(|| match dim.any_symbol(&mut |symbol| value_of(symbol).is_none()) {
+        true => invalid!("the size {dim} has a symbol without a value"),
+        false => over_limit!("the size {dim} is over the limit of 64 bits"),
+    })
+}
+
+/// A result that is being filled in row-major order. All its memory is reserved at the start.
+struct Filling<'a> {
+    dtype: DType,
+    shape: &'a [usize],
+    elements: usize,
+    bytes: Vec<u8>,
+}
+
+impl Filling<'_> {
+    fn new(dtype: DType, shape: &[usize]) -> Result<Filling<'_>> {
+        let elements = element_count(dtype, shape)?;
+        Ok(Filling { dtype, shape, elements, bytes: try_with_capacity(elements * dtype.size())? })
+    }
+
+    fn push(&mut self, bits: u64) {
+        push_bits(&mut self.bytes, self.dtype, bits);
+    }
+
+    fn extend(&mut self, elements: impl Iterator<Item = u64>) {
+        elements.for_each(|bits| self.push(bits));
+    }
+}

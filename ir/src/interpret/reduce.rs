@@ -1,0 +1,58 @@
+//! The meaning of each reduction. Floats accumulate in f64, and sums with compensation as well.
+
+use super::Filling;
+use super::element::binary;
+use super::movement::{Axis, dense_axes, positions};
+use crate::number::{Number, integer_range};
+use crate::{BinaryOp, DType, Literal, ReduceOp};
+
+pub(super) fn reduce(op: ReduceOp, reduced: &[usize], x: &Literal, output: &mut Filling<'_>) {
+    let (mut along, mut across): (Vec<Axis>, Vec<Axis>) = Default::default();
+    for (number, axis) in dense_axes(x.shape()).into_iter().enumerate() {
+        if reduced.contains(&number) { &mut along } else { &mut across }.push(axis);
+    }
+    for first in positions(0, &across) {
+        let row = positions(first, &along).map(|at| x.number_at(at));
+        output.push(reduce_row(op, x.dtype(), row).cast(output.dtype));
+    }
+}
+
+fn reduce_row(op: ReduceOp, dtype: DType, row: impl ExactSizeIterator<Item = Number>) -> Number {
+    let (lowest, highest) = match dtype {
+        DType::Bool => (Number::Bool(false), Number::Bool(true)),
+        _ if dtype.is_float() => (Number::Float(f64::NEG_INFINITY), Number::Float(f64::INFINITY)),
+        _ => (Number::Integer(integer_range(dtype).0), Number::Integer(integer_range(dtype).1)),
+    };
+    let count = row.len() as f64;
+    let (step, identity) = match op {
+        ReduceOp::Sum if dtype.is_float() => return Number::Float(compensated_sum(row)),
+        ReduceOp::Mean => return Number::Float(compensated_sum(row) / count),
+        ReduceOp::ArgMin => return first_extreme(row, |new, best| new < best),
+        ReduceOp::ArgMax => return first_extreme(row, |new, best| new > best),
+        ReduceOp::Sum => (BinaryOp::Add, Number::Integer(0)),
+        ReduceOp::Product => (BinaryOp::Mul, Number::Integer(1)),
+        ReduceOp::Min | ReduceOp::All => (BinaryOp::Min, highest),
+        ReduceOp::Max | ReduceOp::Any => (BinaryOp::Max, lowest),
+    };
+    row.fold(identity, |so_far, element| binary(step, dtype, so_far, element))
+}
+
+/// Neumaier's summation, which carries what each addition rounds away.
+fn compensated_sum(row: impl Iterator<Item = Number>) -> f64 {
+    let (mut sum, mut lost) = (0f64, 0f64);
+    for element in row.map(Number::to_f64) {
+        let (larger, smaller) = if sum.abs() >= element.abs() { (sum, element) } else { (element, sum) };
+        sum += element;
+        lost += (larger - sum) + smaller;
+    }
+    if sum.is_finite() { sum + lost } else { sum }
+}
+
+fn first_extreme(row: impl Iterator<Item = Number>, beats: impl Fn(Number, Number) -> bool) -> Number {
+    let is_nan = |number: Number| number.to_f64().is_nan();
+    let winner = row.enumerate().reduce(|best, new| match !is_nan(best.1) && (is_nan(new.1) || beats(new.1, best.1)) {
+        true => new,
+        false => best,
+    });
+    Number::Integer(winner.map_or(0, |(position, _)| position as i128))
+}
