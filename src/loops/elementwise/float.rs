@@ -12,7 +12,7 @@ pub fn unary(op: UnaryOp, dtype: DType, x: Lanes) -> Lanes {
         UnaryOp::Floor => x.floor(),
         UnaryOp::Ceil => x.unary(crate::loops::UnaryOp::Ceil),
         UnaryOp::Trunc => x.trunc(),
-        UnaryOp::Round => x.unary(crate::loops::UnaryOp::RoundEven),
+        UnaryOp::Round => x.round(),
         UnaryOp::IsNan => x.is_nan(),
         UnaryOp::IsInf => x.abs().equals(f64::INFINITY),
         UnaryOp::Sqrt => half::round_arithmetic(dtype, x.sqrt()),

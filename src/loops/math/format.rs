@@ -74,6 +74,16 @@ impl<'a> Lanes<'a> {
         self.constant(limit).max(self)
     }
 
+    /// Whether it is so near 0 that its square vanishes beside it.
+    pub fn is_negligible(self) -> Self {
+        self.abs().less(power_of_two(-60))
+    }
+
+    /// The nearest integer, ties to even.
+    pub fn round(self) -> Self {
+        self.unary(UnaryOp::RoundEven)
+    }
+
     pub fn is_nan(self) -> Self {
         self.compare(Condition::Unordered, self)
     }
