@@ -302,6 +302,15 @@ impl<'b> Value<'b> {
         }
     }
 
+    /// Its node so far, that node's op and its operands, for a front end that looks behind a value.
+    /// `None` for the result of an op that failed.
+    #[doc(hidden)]
+    pub fn definition(self) -> Option<(NodeId, Op, Vec<Value<'b>>)> {
+        let (node, graph) = (self.node?, &self.builder.state.borrow().graph);
+        let operands = graph.operands(node).iter().map(|&operand| Value { node: Some(operand), ..self });
+        Some((node, graph.op(node).clone(), operands.collect()))
+    }
+
     /// Whether it is one of the function's inputs.
     pub fn is_input(self) -> bool {
         self.node.is_some_and(|node| matches!(self.builder.state.borrow().graph.op(node), Op::Input(_)))
