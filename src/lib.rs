@@ -7,6 +7,8 @@ mod backend;
 mod cache;
 #[cfg(feature = "compiler")]
 mod loops;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 mod runtime;
 mod target;
 

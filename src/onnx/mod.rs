@@ -1,0 +1,109 @@
+//! Import of ONNX models as graphs.
+//!
+//! ```no_run
+//! let graph = fuselift::onnx::load("model.onnx")?;
+//! println!("{} inputs", graph.signature().inputs.len());
+//! # Ok::<(), fuselift::ir::Error>(())
+//! ```
+
+macro_rules! invalid {
+    ($($message:tt)*) => { fuselift_ir::Error::new(fuselift_ir::ErrorKind::InvalidInput, format!($($message)*)) };
+}
+
+macro_rules! unsupported {
+    ($($message:tt)*) => { fuselift_ir::Error::new(fuselift_ir::ErrorKind::Unsupported, format!($($message)*)) };
+}
+
+/// Returns an invalid-input error unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)*) => {
+        match $condition {
+            true => {}
+            false => return Err(invalid!($($message)*)),
+        }
+    };
+}
+
+mod import;
+mod node;
+mod ops;
+mod order;
+mod proto;
+mod sizes;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use fuselift_ir::{Graph, Result};
+use prost::Message;
+use prost::bytes::Bytes;
+
+use proto::ModelProto;
+use weights::Weights;
+
+/// Imports the model in this file. External data is read from the same folder.
+pub fn load(path: impl AsRef<Path>) -> Result<Graph> {
+    Importer::new().load(path)
+}
+
+/// Imports a model that has no external data. A `Vec` is taken over, and the weights stay in it.
+pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Graph> {
+    Importer::new().decode(bytes)
+}
+
+/// Imports a model with some knowledge of the inputs that it will get.
+///
+/// Few models need that. The graph stays as general as the model, except where a graph cannot be:
+/// its ranks and axes are fixed. If one of those follows from the knowledge given here, every call
+/// checks that it still holds.
+#[derive(Clone, Debug, Default)]
+pub struct Importer {
+    shapes: BTreeMap<String, Vec<usize>>,
+    values: BTreeMap<String, Vec<i64>>,
+}
+
+impl Importer {
+    /// An importer that knows nothing of the inputs.
+    pub fn new() -> Importer {
+        Importer::default()
+    }
+
+    /// Says that calls will feed this input, for example with this shape.
+    ///
+    /// An input that has an initializer as its default is a constant unless it is fed. An input
+    /// without a declared shape gets this rank. A name that the model lacks has no effect.
+    #[must_use]
+    pub fn feed(mut self, name: &str, shape: &[usize]) -> Importer {
+        self.shapes.insert(name.to_owned(), shape.to_vec());
+        self
+    }
+
+    /// Gives the elements of an integer input, in case the model uses them as axes.
+    #[must_use]
+    pub fn values(mut self, name: &str, values: &[i64]) -> Importer {
+        self.values.insert(name.to_owned(), values.to_vec());
+        self
+    }
+
+    /// As [`load`].
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Graph> {
+        let path = path.as_ref();
+        weights::read_file(path)
+            .and_then(|bytes| self.import(bytes, &Weights::beside(path)))
+            .map_err(|error| error.context(path.display()))
+    }
+
+    /// As [`from_bytes`].
+    pub fn decode(&self, bytes: impl Into<Vec<u8>>) -> Result<Graph> {
+        self.import(bytes.into().into(), &Weights::default())
+    }
+
+    fn import(&self, bytes: Bytes, weights: &Weights) -> Result<Graph> {
+        let model =
+            ModelProto::decode(bytes).map_err(|error| invalid!("not an ONNX model, or a damaged one: {error}"))?;
+        import::model(&model, self, weights)
+    }
+}

@@ -1,0 +1,190 @@
+//! One node as its translation sees it. An input or attribute that the translation does not read is an error.
+
+use std::cell::Cell;
+use std::fmt;
+
+use fuselift_ir::{Builder, DType, Dim, Literal, Result, Value};
+
+use super::proto::{AttributeProto, AttributeType, NodeProto};
+use super::sizes::Sizes;
+use super::weights::{self, Weights};
+
+/// What all nodes of a model share.
+pub struct Context<'b> {
+    pub builder: &'b Builder,
+    pub sizes: Sizes<'b>,
+    pub weights: &'b Weights,
+}
+
+pub struct Node<'m, 'b> {
+    pub builder: &'b Builder,
+    /// The version of its domain that the model imports.
+    pub opset: i64,
+    proto: &'m NodeProto,
+    context: &'m Context<'b>,
+    inputs: Vec<Option<Value<'b>>>,
+    inputs_read: Vec<Cell<bool>>,
+    attributes_read: Vec<Cell<bool>>,
+}
+
+impl<'m, 'b> Node<'m, 'b> {
+    pub fn new(proto: &'m NodeProto, opset: i64, inputs: Vec<Option<Value<'b>>>, context: &'m Context<'b>) -> Self {
+        let inputs_read = inputs.iter().map(|input| Cell::new(input.is_none())).collect();
+        let attributes_read = vec![Cell::new(false); proto.attribute.len()];
+        Node { builder: context.builder, opset, proto, context, inputs, inputs_read, attributes_read }
+    }
+
+    pub fn check_that_all_was_read(&self) -> Result<()> {
+        let unread = |flags: &[Cell<bool>]| flags.iter().position(|read| !read.get());
+        if let Some(position) = unread(&self.attributes_read) {
+            let name = &self.proto.attribute[position].name;
+            return Err(unsupported!("the attribute '{name}' is not supported in opset {}", self.opset));
+        }
+        match unread(&self.inputs_read) {
+            Some(position) => Err(invalid!("the op has no input {position} in opset {}", self.opset)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn output_count(&self) -> usize {
+        self.proto.output.len()
+    }
+
+    pub fn input(&self, position: usize) -> Result<Value<'b>> {
+        self.optional_input(position).ok_or_else(|| invalid!("input {position} is missing"))
+    }
+
+    pub fn optional_input(&self, position: usize) -> Option<Value<'b>> {
+        self.inputs_read.get(position)?.set(true);
+        self.inputs[position]
+    }
+
+    /// The inputs of a variadic op: at least one.
+    pub fn all_inputs(&self) -> Result<Vec<Value<'b>>> {
+        (0..self.inputs.len().max(1)).map(|position| self.input(position)).collect()
+    }
+
+    /// The elements of a value that gives sizes.
+    pub fn sizes(&self, value: Value<'b>) -> Result<Vec<Dim>> {
+        self.context.sizes.elements(value)
+    }
+
+    /// The only element of a value that gives a size.
+    pub fn size(&self, value: Value<'b>) -> Result<Dim> {
+        let [size] = self.sizes(value)?.try_into().map_err(|_| invalid!("{} is not a single number", value.ty()))?;
+        Ok(size)
+    }
+
+    /// The number that a size is for the inputs given at import, if they decide it.
+    pub fn expected(&self, size: &Dim) -> Option<i64> {
+        self.context.sizes.expected(size)
+    }
+
+    /// A list that was the attribute `name` until it became an input in the opset `since`.
+    pub fn size_list(&self, name: &str, position: usize, since: i64) -> Result<Option<Vec<Dim>>> {
+        if self.opset < since {
+            return Ok(self.attribute::<&[i64]>(name)?.map(|list| list.iter().copied().map(Dim::from).collect()));
+        }
+        self.optional_input(position).map(|value| self.sizes(value).map_err(|error| error.context(name))).transpose()
+    }
+
+    /// As [`size_list`](Self::size_list), for axes, which must be known now.
+    pub fn axis_list(&self, position: usize, since: i64) -> Result<Option<Vec<i64>>> {
+        let fix = |axes: Vec<Dim>| axes.iter().map(|axis| self.context.sizes.fix(axis, "an axis")).collect();
+        self.size_list("axes", position, since)?.map(fix).transpose()
+    }
+
+    /// The attribute `axis`, counted from the front of `value`.
+    pub fn axis(&self, default: i64, value: Value<'b>) -> Result<usize> {
+        resolve_axis(self.attribute_or("axis", default)?, value)
+    }
+
+    pub fn attribute<T: Attribute<'m>>(&self, name: &str) -> Result<Option<T>> {
+        let Some(attribute) = self.take(name) else { return Ok(None) };
+        let has_type = [T::TYPE, AttributeType::Undefined].iter().any(|&ty| ty as i32 == attribute.r#type);
+        ensure!(has_type, "the attribute '{name}' must be of the type {:?}", T::TYPE);
+        let value = T::read(attribute, self.context.weights);
+        value.map(Some).map_err(|error| error.context(format_args!("attribute '{name}'")))
+    }
+
+    pub fn attribute_or<T: Attribute<'m>>(&self, name: &str, default: T) -> Result<T> {
+        Ok(self.attribute(name)?.unwrap_or(default))
+    }
+
+    pub fn required<T: Attribute<'m>>(&self, name: &str) -> Result<T> {
+        self.attribute(name)?.ok_or_else(|| invalid!("the attribute '{name}' is missing"))
+    }
+
+    /// A float attribute as a scalar of the dtype of `like`.
+    pub fn coefficient(&self, name: &str, default: f32, like: Value<'b>) -> Result<Value<'b>> {
+        Ok(self.builder.scalar(DType::F32, self.attribute_or(name, default)?).cast(like.dtype()))
+    }
+
+    /// What a string attribute chooses. The first choice is the default.
+    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T> {
+        let given = self.attribute_or(name, choices[0].0)?;
+        let choice = choices.iter().find(|(text, _)| *text == given).map(|&(_, choice)| choice);
+        choice.ok_or_else(|| unsupported!("'{given}' is not supported as the attribute '{name}'"))
+    }
+
+    /// Accepts an attribute that cannot change the result.
+    pub fn ignore(&self, name: &str) {
+        self.take(name);
+    }
+
+    fn take(&self, name: &str) -> Option<&'m AttributeProto> {
+        let position = self.proto.attribute.iter().position(|attribute| attribute.name == name)?;
+        self.attributes_read[position].set(true);
+        Some(&self.proto.attribute[position])
+    }
+}
+
+pub fn resolve_axis(axis: i64, value: Value<'_>) -> Result<usize> {
+    let rank = value.rank() as i64;
+    ensure!((-rank..rank).contains(&axis), "axis {axis} is out of range for {}", value.ty());
+    Ok(axis.rem_euclid(rank) as usize)
+}
+
+/// A Rust type that an attribute can be read as.
+pub trait Attribute<'m>: Sized {
+    const TYPE: AttributeType;
+    fn read(attribute: &'m AttributeProto, weights: &Weights) -> Result<Self>;
+}
+
+macro_rules! attributes {
+    ($($rust:ty: $ty:ident, |$attribute:ident, $weights:pat_param| $read:expr;)*) => {$(
+        impl<'m> Attribute<'m> for $rust {
+            const TYPE: AttributeType = AttributeType::$ty;
+            fn read($attribute: &'m AttributeProto, $weights: &Weights) -> Result<Self> {
+                $read
+            }
+        }
+    )*};
+}
+
+attributes! {
+    f32: Float, |attribute, _| Ok(attribute.f);
+    i64: Int, |attribute, _| Ok(attribute.i);
+    bool: Int, |attribute, _| Ok(attribute.i != 0);
+    DType: Int, |attribute, _| weights::dtype(attribute.i);
+    &'m [f32]: Floats, |attribute, _| Ok(&attribute.floats);
+    &'m [i64]: Ints, |attribute, _| Ok(&attribute.ints);
+    &'m str: String, |attribute, _| str::from_utf8(&attribute.s).map_err(|_| invalid!("it is not UTF-8"));
+    Literal: Tensor, |attribute, weights| weights.literal(attribute.t.as_ref().ok_or_else(|| invalid!("it is empty"))?);
+}
+
+/// A node as messages name it: `Add node 'layer1/add'`.
+pub struct Label<'m>(pub &'m NodeProto);
+
+impl<'m> Label<'m> {
+    /// A node need not have a name; then its first output stands in.
+    pub fn name(&self) -> &'m str {
+        self.0.output.first().filter(|_| self.0.name.is_empty()).unwrap_or(&self.0.name)
+    }
+}
+
+impl fmt::Display for Label<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} node '{}'", self.0.op_type, self.name())
+    }
+}

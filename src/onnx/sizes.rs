@@ -1,0 +1,307 @@
+//! Tensors that serve as sizes.
+//!
+//! ONNX computes shapes with ordinary ops on small integer tensors, and those are translated like
+//! any others. When an op needs such a tensor as its sizes, the basic ops behind it are evaluated
+//! here with a [`Dim`] for each element. So every ONNX op can be part of a shape's computation
+//! without knowing it, and the ops that nothing else reads are later removed as dead code.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::iter::zip;
+
+use fuselift_ir::{
+    BinaryOp, Builder, CompareOp, DType, Dim, Literal, NodeId, Op, ReduceOp, Relation, Result, Symbol, UnaryOp, Value,
+};
+use half::{bf16, f16};
+
+/// The most elements that a tensor in the computation of sizes may have.
+const MAX_ELEMENTS: usize = 1024;
+
+pub struct Sizes<'b> {
+    builder: &'b Builder,
+    evaluated: RefCell<HashMap<NodeId, Array>>,
+    /// What the caller said of the inputs: the elements of some, and so the values of some symbols.
+    expected_inputs: RefCell<HashMap<NodeId, Vec<i64>>>,
+    expected_symbols: RefCell<HashMap<Symbol, i64>>,
+}
+
+/// A small tensor of whole numbers, in row-major order. A bool is 0 or 1.
+struct Array {
+    shape: Vec<usize>,
+    elements: Vec<Dim>,
+}
+
+impl<'b> Sizes<'b> {
+    pub fn new(builder: &'b Builder) -> Self {
+        let (evaluated, expected_inputs, expected_symbols) = Default::default();
+        Sizes { builder, evaluated, expected_inputs, expected_symbols }
+    }
+
+    /// The elements of `value`. Each input that they depend on becomes a host input.
+    pub fn elements(&self, value: Value<'b>) -> Result<Vec<Dim>> {
+        let mut evaluated = self.evaluated.borrow_mut();
+        let mut stack = vec![(value, false)];
+        while let Some((value, has_operands)) = stack.pop() {
+            let (node, op, operands) = definition(value)?;
+            if evaluated.contains_key(&node) {
+                continue;
+            }
+            let shape = value.ty().static_shape();
+            let shape = shape.filter(|shape| shape.iter().product::<usize>() <= MAX_ELEMENTS).ok_or_else(|| {
+                unsupported!("sizes can come only from small tensors of a fixed shape, not from {}", value.ty())
+            })?;
+            if !has_operands {
+                stack.push((value, true));
+                stack.extend(operands.into_iter().map(|operand| (operand, false)));
+                continue;
+            }
+            let arrays = operands.iter().map(|&operand| Ok(&evaluated[&definition(operand)?.0]));
+            let elements = self.evaluate(value, &op, &shape, &arrays.collect::<Result<Vec<_>>>()?)?;
+            self.require_range(value.dtype(), &elements);
+            self.builder.take_error()?;
+            evaluated.insert(node, Array { shape, elements });
+        }
+        Ok(evaluated[&definition(value)?.0].elements.clone())
+    }
+
+    /// Notes the shape and the elements that an input is expected to have.
+    pub fn expect(&self, input: Value<'b>, shape: Option<&[usize]>, elements: Option<&[i64]>) {
+        self.expect_sizes(&input.shape(), shape.unwrap_or_default().iter().map(|&size| size as i64));
+        if let Some(((node, ..), elements)) = input.definition().zip(elements) {
+            self.expected_inputs.borrow_mut().insert(node, elements.to_vec());
+        }
+    }
+
+    pub fn expected(&self, size: &Dim) -> Option<i64> {
+        size.evaluate(&|symbol| self.expected_symbols.borrow().get(symbol).copied())
+    }
+
+    /// The number that `size` is now, and that every call must then keep to.
+    pub fn fix(&self, size: &Dim, what: &str) -> Result<i64> {
+        let unknown = || unsupported!("{what} must be known at import, but it is {size}, which an input decides");
+        let number = self.expected(size).ok_or_else(unknown)?;
+        if size.as_constant().is_none() {
+            let reason = format!("{size} is {what}, and the model was imported for its being {number}");
+            self.builder.require(size, Relation::Equal, number, &reason);
+        }
+        Ok(number)
+    }
+
+    fn expect_sizes(&self, sizes: &[Dim], numbers: impl Iterator<Item = i64>) {
+        let pairs = zip(sizes, numbers).filter_map(|(size, number)| Some((size.as_symbol()?.clone(), number)));
+        self.expected_symbols.borrow_mut().extend(pairs);
+    }
+
+    /// Size arithmetic neither wraps nor rounds, so it must stay where the tensor's would not.
+    fn require_range(&self, dtype: DType, elements: &[Dim]) {
+        let bits = 8 * dtype.size() as u32;
+        let exact_up_to = |digits: u32| (-1 << digits, 1 << digits);
+        let (lowest, highest) = match dtype {
+            DType::I64 | DType::Bool => return,
+            DType::F16 => exact_up_to(f16::MANTISSA_DIGITS),
+            DType::BF16 => exact_up_to(bf16::MANTISSA_DIGITS),
+            DType::F32 => exact_up_to(f32::MANTISSA_DIGITS),
+            DType::F64 => exact_up_to(f64::MANTISSA_DIGITS),
+            _ if dtype.is_signed_integer() => (i64::MIN >> (64 - bits), i64::MAX >> (64 - bits)),
+            _ => (0, i64::MAX >> 63u32.saturating_sub(bits)),
+        };
+        for element in elements {
+            let reason = format!("the size {element} must fit {dtype}");
+            self.builder.require(lowest, Relation::AtMost, element, &reason);
+            self.builder.require(element, Relation::AtMost, highest, &reason);
+        }
+    }
+
+    fn evaluate(&self, value: Value<'b>, op: &Op, shape: &[usize], operands: &[&Array]) -> Result<Vec<Dim>> {
+        let dtype = value.dtype();
+        let refusal = || unsupported!("sizes cannot be computed with {} giving {}", op.name(), value.ty());
+        let position = |size: Dim| Ok(self.fix(&size, "a position among sizes")? as usize);
+        let each = |element: &dyn Fn(Vec<usize>) -> Result<Dim>| indices(shape).map(element).collect();
+        match (op, operands) {
+            (Op::Input(_), []) if dtype.is_integer() => {
+                let symbols = value.host_values();
+                if let Some(numbers) = self.expected_inputs.borrow().get(&definition(value)?.0) {
+                    self.expect_sizes(&symbols, numbers.iter().copied());
+                }
+                Ok(symbols)
+            }
+            (Op::Scalar(..) | Op::Constant(_), []) => {
+                let literal = value.as_constant().ok_or_else(refusal)?;
+                let numbers = (0..literal.elements()).map(|at| whole_number(&literal, at).map(Dim::from));
+                numbers.collect::<Option<_>>().ok_or_else(|| unsupported!("sizes must be whole numbers of 64 bits"))
+            }
+            (Op::Size(size), []) => Ok(vec![size.clone()]),
+            (Op::Iota(_), []) => each(&|index| Ok(index[0].into())),
+            (Op::Unary(op), [x]) => x.elements.iter().map(|x| unary(*op, dtype, x).ok_or_else(refusal)).collect(),
+            (Op::Binary(op), [a, b]) => {
+                zip(&a.elements, &b.elements).map(|(a, b)| binary(*op, dtype, a, b).ok_or_else(refusal)).collect()
+            }
+            (Op::Compare(op), [a, b]) => {
+                zip(&a.elements, &b.elements).map(|(a, b)| compare(*op, a, b).ok_or_else(refusal)).collect()
+            }
+            (Op::Select, [condition, a, b]) => each(&|index| {
+                let condition = condition.at(&index);
+                Ok(condition * a.at(&index) + (Dim::ONE - condition) * b.at(&index))
+            }),
+            (Op::Cast(DType::Bool), [x]) => Ok(x.elements.iter().map(is_nonzero).collect()),
+            (Op::Cast(_) | Op::Reshape(_), [x]) => Ok(x.elements.clone()),
+            (Op::Reduce(op, axes), [x]) => each(&|index| {
+                let is_kept = |from: &Vec<usize>| (0..from.len()).all(|at| axes.contains(&at) || from[at] == index[at]);
+                reduce(*op, indices(&x.shape).filter(is_kept).map(|from| x.at(&from).clone())).ok_or_else(refusal)
+            }),
+            (Op::Broadcast(_), [x]) => each(&|index| {
+                let aligned = zip(&index[index.len() - x.shape.len()..], &x.shape);
+                Ok(x.at(&aligned.map(|(at, size)| at % size).collect::<Vec<_>>()).clone())
+            }),
+            (Op::Transpose(permutation), [x]) => each(&|index| {
+                let mut from = index.clone();
+                zip(permutation, index).for_each(|(&axis, at)| from[axis] = at);
+                Ok(x.at(&from).clone())
+            }),
+            (Op::Slice(axes), [x]) => each(&|index| {
+                let from = zip(axes, index).map(|(axis, at)| position(&axis.start + &axis.step * at));
+                x.get(&from.collect::<Result<Vec<_>>>()?)
+            }),
+            (Op::Concat(axis), parts) => each(&|mut index| {
+                for part in parts {
+                    if index[*axis] < part.shape[*axis] {
+                        return part.get(&index);
+                    }
+                    index[*axis] -= part.shape[*axis];
+                }
+                Err(refusal())
+            }),
+            (Op::Pad(axes), [x, fill]) => each(&|index| {
+                let from = zip(axes, index).map(|(axis, at)| position(Dim::from(at) - &axis.before));
+                x.get(&from.collect::<Result<Vec<_>>>()?).or_else(|_| fill.get(&[]))
+            }),
+            (Op::Gather(axis), [x, chosen]) => each(&|mut index| {
+                let axes = *axis..axis + chosen.shape.len();
+                let at = self.fix(chosen.at(&index[axes.clone()]), "an index into sizes")?;
+                index.splice(axes, [if at < 0 { at + x.shape[*axis] as i64 } else { at } as usize]);
+                x.get(&index)
+            }),
+            _ => Err(refusal()),
+        }
+    }
+}
+
+impl Array {
+    fn at(&self, index: &[usize]) -> &Dim {
+        &self.elements[zip(index, &self.shape).fold(0, |position, (at, size)| position * size + at)]
+    }
+
+    /// For an index that the model gives.
+    fn get(&self, index: &[usize]) -> Result<Dim> {
+        let is_inside = zip(index, &self.shape).all(|(at, size)| at < size);
+        ensure!(is_inside, "an index is out of range for the sizes {:?}", self.elements);
+        Ok(self.at(index).clone())
+    }
+}
+
+fn definition(value: Value<'_>) -> Result<(NodeId, Op, Vec<Value<'_>>)> {
+    value.definition().ok_or_else(|| invalid!("sizes come from an op that failed"))
+}
+
+/// Every index into this shape, in row-major order.
+fn indices(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> {
+    (0..shape.iter().product()).map(move |mut position| {
+        let mut index = shape.to_vec();
+        for size in index.iter_mut().rev() {
+            (position, *size) = (position / *size, position % *size);
+        }
+        index
+    })
+}
+
+fn unary(op: UnaryOp, dtype: DType, x: &Dim) -> Option<Dim> {
+    Some(match op {
+        UnaryOp::Neg => -x,
+        UnaryOp::Abs => magnitude(x),
+        UnaryOp::Sign => sign(x),
+        UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc | UnaryOp::Round => x.clone(),
+        UnaryOp::Not if dtype == DType::Bool => Dim::ONE - x,
+        _ => return None,
+    })
+}
+
+fn binary(op: BinaryOp, dtype: DType, a: &Dim, b: &Dim) -> Option<Dim> {
+    let truncated = || match a.is_non_negative() && b.is_non_negative() {
+        true => a.floor_div(b),
+        false => magnitude(a).floor_div(&magnitude(b)) * sign(a) * sign(b),
+    };
+    Some(match op {
+        BinaryOp::Add => a + b,
+        BinaryOp::Sub => a - b,
+        BinaryOp::Mul => a * b,
+        BinaryOp::Min => a.minimum(b),
+        BinaryOp::Max => a.maximum(b),
+        BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod if *b == 0 => return None,
+        BinaryOp::Div if dtype.is_float() => a.exact_div(b)?,
+        BinaryOp::Div => truncated(),
+        BinaryOp::Rem => a - truncated() * b,
+        BinaryOp::Mod => a.modulo(b),
+        BinaryOp::And if dtype == DType::Bool => a.minimum(b),
+        BinaryOp::Or if dtype == DType::Bool => a.maximum(b),
+        BinaryOp::Xor if dtype == DType::Bool => is_nonzero(&(a - b)),
+        _ => return None,
+    })
+}
+
+fn compare(op: CompareOp, a: &Dim, b: &Dim) -> Option<Dim> {
+    let is_positive = |x: Dim| x.maximum(&Dim::ZERO).minimum(&Dim::ONE);
+    Some(match op {
+        CompareOp::Eq => Dim::ONE - is_nonzero(&(a - b)),
+        CompareOp::Ne => is_nonzero(&(a - b)),
+        CompareOp::Lt => is_positive(b - a),
+        CompareOp::Le => Dim::ONE - is_positive(a - b),
+        CompareOp::Gt => is_positive(a - b),
+        CompareOp::Ge => Dim::ONE - is_positive(b - a),
+        _ => return None,
+    })
+}
+
+fn reduce(op: ReduceOp, elements: impl Iterator<Item = Dim>) -> Option<Dim> {
+    match op {
+        ReduceOp::Sum => Some(elements.sum()),
+        ReduceOp::Product => Some(elements.product()),
+        ReduceOp::Min | ReduceOp::All => elements.reduce(|a, b| a.minimum(&b)),
+        ReduceOp::Max | ReduceOp::Any => elements.reduce(|a, b| a.maximum(&b)),
+        _ => None,
+    }
+}
+
+pub fn magnitude(x: &Dim) -> Dim {
+    x.maximum(&-x)
+}
+
+fn sign(x: &Dim) -> Dim {
+    x.maximum(&Dim::from(-1)).minimum(&Dim::ONE)
+}
+
+fn is_nonzero(x: &Dim) -> Dim {
+    magnitude(x).minimum(&Dim::ONE)
+}
+
+/// The element at this position, if it is an integer that fits an i64.
+pub fn whole_number(literal: &Literal, position: usize) -> Option<i64> {
+    let (dtype, bits) = (literal.dtype(), literal.bits_at(position));
+    let spare = 64 - 8 * dtype.size();
+    match float_number(literal, position) {
+        Some(float) => (float.fract() == 0.0 && float.abs() < i64::MAX as f64).then_some(float as i64),
+        None if dtype.is_signed_integer() => Some((bits << spare).cast_signed() >> spare),
+        None => bits.try_into().ok(),
+    }
+}
+
+/// The element at this position, if the dtype is a float.
+pub fn float_number(literal: &Literal, position: usize) -> Option<f64> {
+    let bits = literal.bits_at(position);
+    match literal.dtype() {
+        DType::F16 => Some(f16::from_bits(bits as u16).into()),
+        DType::BF16 => Some(bf16::from_bits(bits as u16).into()),
+        DType::F32 => Some(f32::from_bits(bits as u32).into()),
+        DType::F64 => Some(f64::from_bits(bits)),
+        _ => None,
+    }
+}
