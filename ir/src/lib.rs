@@ -15,6 +15,8 @@ mod number;
 #[cfg(feature = "graph")]
 mod op;
 mod signature;
+#[cfg(feature = "graph")]
+mod text;
 
 #[cfg(feature = "graph")]
 pub use builder::{Builder, Operand, Slice, Value};
@@ -29,3 +31,5 @@ pub use literal::Literal;
 #[cfg(feature = "graph")]
 pub use op::{BinaryOp, CompareOp, Op, PadAxis, ReduceOp, SliceAxis, UnaryOp};
 pub use signature::{Constraint, Input, MAX_RANK, Output, Relation, Shape, Signature, TensorType};
+#[cfg(feature = "graph")]
+pub use text::parse;

@@ -72,8 +72,7 @@ impl<'b> Value<'b> {
     /// Repeats it to this shape, aligned at the last axis.
     #[track_caller]
     pub fn broadcast_to(self, shape: impl IntoIterator<Item = impl Into<Dim>>) -> Value<'b> {
-        let shape: Shape = shape.into_iter().map(Into::into).collect();
-        if self.inspect(|ty| ty.shape == shape) { self } else { self.then(Ok(Op::Broadcast(shape))) }
+        self.then(Ok(Op::Broadcast(shape.into_iter().map(Into::into).collect())))
     }
 
     /// Broadcasts it as an elementwise op with a tensor of this shape would, so a 1 in `shape` keeps its size.

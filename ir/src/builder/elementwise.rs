@@ -2,7 +2,7 @@
 
 use super::Argument;
 use crate::number::Number;
-use crate::{BinaryOp, CompareOp, DType, Op, Operand, UnaryOp, Value};
+use crate::{BinaryOp, Builder, CompareOp, DType, Op, Operand, UnaryOp, Value};
 
 impl<'b> Value<'b> {
     /// Applies a function of one operand.
@@ -34,13 +34,13 @@ impl<'b> Value<'b> {
     /// Converts it to another dtype.
     #[track_caller]
     pub fn cast(self, dtype: DType) -> Value<'b> {
-        if self.dtype() == dtype { self } else { self.then(Ok(Op::Cast(dtype))) }
+        self.then(Ok(Op::Cast(dtype)))
     }
 
     /// Reads its bits as another dtype of the same size.
     #[track_caller]
     pub fn bitcast(self, dtype: DType) -> Value<'b> {
-        if self.dtype() == dtype { self } else { self.then(Ok(Op::Bitcast(dtype))) }
+        self.then(Ok(Op::Bitcast(dtype)))
     }
 
     /// `min(max(x, low), high)`.
@@ -66,7 +66,12 @@ impl<'b> Value<'b> {
     }
 }
 
-impl Argument<'_> {
+impl<'b> Argument<'b> {
+    /// A tensor even if it is a number, which then takes its default dtype.
+    pub(crate) fn into_value(self, builder: &'b Builder) -> Value<'b> {
+        builder.scalar(self.common_dtype(self), self)
+    }
+
     /// The dtype that numbers take when these two meet.
     pub(crate) fn common_dtype(self, other: Self) -> DType {
         match (self, other) {

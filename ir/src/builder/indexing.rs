@@ -13,7 +13,6 @@ impl Builder {
     pub fn concat<'b>(&'b self, parts: &[Value<'b>], axis: i64) -> Value<'b> {
         let Some(first) = parts.first() else { return self.fail(invalid!("concat needs at least one tensor")) };
         match first.axis(axis, first.rank()) {
-            Ok(_) if parts.len() == 1 => *first,
             Ok(axis) => self.apply(Op::Concat(axis), parts),
             Err(error) => self.fail(error),
         }
@@ -31,10 +30,7 @@ impl<'b> Value<'b> {
     /// The same elements in another shape. One size may be -1, for whatever is left.
     #[track_caller]
     pub fn reshape(self, shape: impl IntoIterator<Item = impl Into<Dim>>) -> Value<'b> {
-        match self.complete_shape(shape.into_iter().map(Into::into).collect()) {
-            Ok(shape) if shape == self.shape() => self,
-            shape => self.then(shape.map(Op::Reshape)),
-        }
+        self.then(self.complete_shape(shape.into_iter().map(Into::into).collect()).map(Op::Reshape))
     }
 
     fn complete_shape(self, mut shape: Shape) -> Result<Shape> {

@@ -168,7 +168,8 @@ impl Builder {
         self.check(outcome);
     }
 
-    /// Adds one basic op exactly as it is, with the constraints that it needs. Nothing is broadcast.
+    /// Adds one basic op, with the constraints that it needs. Nothing is broadcast, and a
+    /// conversion to the operand's own type gives the operand.
     #[track_caller]
     pub fn apply(&self, op: Op, operands: &[Value<'_>]) -> Value<'_> {
         let caller = Location::caller();
@@ -216,6 +217,12 @@ impl Builder {
 impl State {
     fn push(&mut self, op: Op, operands: &[NodeId], caller: &'static Location<'static>) -> Result<NodeId> {
         let ty = self.graph.infer(&op, operands)?;
+        if let (Op::Cast(_) | Op::Bitcast(_) | Op::Broadcast(_) | Op::Reshape(_) | Op::Concat(_), &[operand]) =
+            (&op, operands)
+            && *self.graph.ty(operand) == ty
+        {
+            return Ok(operand);
+        }
         let mut unproved = Vec::new();
         self.graph.requirements(&op, operands, &ty, &mut |condition, reason| {
             if !self.settled.contains(&condition) && condition.verdict()? != Verdict::Holds {

@@ -35,6 +35,18 @@ impl<'b> Value<'b> {
         }
     }
 
+    /// Takes one position of an axis, and drops the axis. A negative index counts from the end.
+    #[track_caller]
+    pub fn index_axis(self, axis: i64, index: impl Into<Dim>) -> Value<'b> {
+        let shape = self.shape();
+        let op = self.axis(axis, shape.len()).map(|axis| {
+            let mut axes: Vec<SliceAxis> = shape.iter().map(|size| Slice::from(..).resolve(size)).collect();
+            axes[axis] = SliceAxis { start: position(&index.into(), &shape[axis]), step: Dim::ONE, count: Dim::ONE };
+            Op::Slice(axes)
+        });
+        self.then(op).squeeze(&[axis])
+    }
+
     fn slice_op(self, mut slices: Vec<Slice>) -> Result<Op> {
         let ty = self.ty();
         ensure!(slices.len() <= ty.rank(), "slice({ty}): it has {} axes, not {}", ty.rank(), slices.len());

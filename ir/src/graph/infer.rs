@@ -146,7 +146,7 @@ fn check_same_dtype(operands: &[&TensorType]) -> Result<()> {
     }
 }
 
-pub(super) fn check_dim(dim: &Dim) -> Result<()> {
+pub(crate) fn check_dim(dim: &Dim) -> Result<()> {
     match dim.is_overflowed() {
         true => Err(over_limit!("a size is over the limit of 64 bits, or its expression has too many terms")),
         false => Ok(()),

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use crate::error::{ensure, over_limit};
 use crate::{Literal, Op, Result, Signature, TensorType};
 
-pub(crate) use infer::check_limits;
+pub(crate) use infer::{check_dim, check_limits};
 pub use module::Module;
 pub(crate) use proof::{at_least_zero, is_positive, magnitude};
 pub(crate) use requirement::{Condition, Verdict};
@@ -229,12 +229,6 @@ impl PartialEq for Graph {
 }
 
 impl Eq for Graph {}
-
-impl fmt::Debug for Graph {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.signature.name)
-    }
-}
 
 impl Op {
     /// The name in the text form.

@@ -1,0 +1,58 @@
+//! A graph in Graphviz's language.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Formatter, Write, from_fn};
+
+use super::lexer::Name;
+use super::print::{Printer, tensor_type};
+use crate::{Graph, NodeId, Op};
+
+impl Graph {
+    /// The graph for Graphviz's `dot`. Nodes with the same group number are drawn in one box.
+    pub fn to_dot(&self, group_of: impl Fn(NodeId) -> Option<usize>) -> String {
+        let mut groups: BTreeMap<Option<usize>, Vec<NodeId>> = BTreeMap::new();
+        self.nodes().for_each(|node| groups.entry(group_of(node)).or_default().push(node));
+        from_fn(|f| self.write_dot(&groups, f)).to_string()
+    }
+
+    fn write_dot(&self, groups: &BTreeMap<Option<usize>, Vec<NodeId>>, f: &mut Formatter<'_>) -> fmt::Result {
+        let printer = Printer::new(self, true);
+        writeln!(f, "digraph {} {{", quoted(Name(&self.signature().name)))?;
+        writeln!(f, "  node [shape=box, fontname=\"monospace\"];")?;
+        for (group, nodes) in groups {
+            let indent = if group.is_some() { "    " } else { "  " };
+            if let Some(group) = group {
+                writeln!(f, "  subgraph cluster_{group} {{\n    label=\"group {group}\";\n    style=rounded;")?;
+            }
+            for &node in nodes {
+                let (name, ty) = (printer.name(node), tensor_type(self.ty(node)));
+                let label = quoted(format!("{name} = {}\n{ty}", printer.application(node)));
+                let shape = if matches!(self.op(node), Op::Input(_)) { ", shape=ellipse" } else { "" };
+                writeln!(f, "{indent}{node:?} [label={label}{shape}];")?;
+            }
+            f.write_str(if group.is_some() { "  }\n" } else { "" })?;
+        }
+        for node in self.nodes() {
+            self.operands(node).iter().try_for_each(|operand| writeln!(f, "  {operand:?} -> {node:?};"))?;
+        }
+        for (position, (output, node)) in self.signature().outputs.iter().zip(self.outputs()).enumerate() {
+            writeln!(f, "  output{position} [label={}, shape=ellipse, peripheries=2];", quoted(Name(&output.name)))?;
+            writeln!(f, "  {node:?} -> output{position};")?;
+        }
+        f.write_str("}\n")
+    }
+}
+
+/// A string that Graphviz shows as it is. Even inside quotes, it would expand `\N` and `&lt;`.
+fn quoted(text: impl fmt::Display) -> impl fmt::Display {
+    from_fn(move |f| {
+        f.write_char('"')?;
+        text.to_string().chars().try_for_each(|character| match character {
+            '"' | '\\' => write!(f, "\\{character}"),
+            '&' => f.write_str("&amp;"),
+            '\n' => f.write_str("\\n"),
+            _ => f.write_char(character),
+        })?;
+        f.write_char('"')
+    })
+}
