@@ -4,6 +4,8 @@
 mod conformance;
 pub mod cranelift;
 mod disassemble;
+#[cfg(feature = "x86")]
+pub mod x86;
 
 pub use disassemble::disassemble;
 

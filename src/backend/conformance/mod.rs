@@ -23,6 +23,13 @@ use crate::target::{Capabilities, FeatureSet};
 const BACK_ENDS: &[BackEnd] = &[
     // One line for each back end.
     BackEnd("cranelift", FeatureSet::ALL, super::cranelift::capabilities, super::cranelift::compile),
+    #[cfg(feature = "x86")]
+    BackEnd(
+        "x86",
+        &[FeatureSet::Avx2, FeatureSet::Avx512],
+        |set| super::x86::capabilities(set).unwrap(),
+        super::x86::compile,
+    ),
 ];
 
 /// Its name, the feature sets that it compiles for, and its two functions.
