@@ -1,4 +1,17 @@
 //! The tensor graph IR of fuselift.
+//!
+//! A [`Builder`] or [`parse`] makes a [`Graph`], whose nodes are [`Op`]s over tensors with symbolic
+//! sizes ([`Dim`]). Its [`Signature`] says what a call must satisfy, and [`interpret()`] says what it
+//! computes. Without the `graph` feature, only the types that a runtime needs are left.
+//!
+//! ```
+//! use fuselift_ir::{Literal, interpret, parse};
+//!
+//! let module = parse("func steps(x: i32[n]) -> (y) { y = x[1:] - x[:-1] }")?;
+//! let outputs = interpret(&module.functions()[0], &[Literal::from_slice(&[1, 4, 9], &[3])?])?;
+//! assert_eq!(outputs[0].to_vec::<i32>()?, [3, 5]);
+//! # Ok::<(), fuselift_ir::Error>(())
+//! ```
 
 #[cfg(feature = "graph")]
 mod builder;

@@ -52,7 +52,8 @@ fn every_node_of_a_composite_points_at_its_caller() {
 
 #[test]
 fn mistakes_are_explained() {
-    let rows: &[(fn(Value<'_>) -> Value<'_>, &str)] = &[
+    type Mistake = fn(Value<'_>) -> Value<'_>;
+    let rows: &[(Mistake, &str)] = &[
         (|x| x + x.cast(DType::F16), "add(f32[2, 3], f16[2, 3]): the dtypes f32 and f16 differ"),
         (|x| x.cast(DType::U8) + 256, "the literal 256 does not fit u8"),
         (|x| x.cast(DType::I32) * 0.5, "the literal 0.5 does not fit i32"),

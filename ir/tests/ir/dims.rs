@@ -35,7 +35,8 @@ fn sample(rng: &mut Rng, depth: u32) -> Sample {
         return Sample { dim, values: POINTS.map(|point| Some(point.get(which).copied().unwrap_or(number))) };
     }
     let (a, b) = (sample(rng, depth - 1), sample(rng, depth - 1));
-    let (dim, op): (Dim, fn(i64, i64) -> Option<i64>) = match rng.u8(..7) {
+    type Arithmetic = fn(i64, i64) -> Option<i64>;
+    let (dim, op): (Dim, Arithmetic) = match rng.u8(..7) {
         0 => (&a.dim + &b.dim, i64::checked_add),
         1 => (&a.dim - &b.dim, i64::checked_sub),
         2 => (&a.dim * &b.dim, i64::checked_mul),

@@ -129,7 +129,8 @@ fn casts() {
 
 #[test]
 fn casts_from_f64_to_halves_round_once() {
-    let halves: [(DType, u16, fn(u16) -> f64); 2] = [
+    type Decode = fn(u16) -> f64;
+    let halves: [(DType, u16, Decode); 2] = [
         (DType::F16, 0x7bff, |bits| f16::from_bits(bits).into()),
         (DType::BF16, 0x7f7f, |bits| bf16::from_bits(bits).into()),
     ];
