@@ -1,16 +1,70 @@
-//! A tensor graph compiler that fuses ops into native CPU kernels.
-#![allow(dead_code, unused_imports)]
+//! A tensor graph compiler that fuses ops into native CPU kernels, in about a millisecond.
+//!
+//! Make a [`Graph`] with a [`Builder`] or with [`parse`], [compile](Executable::compile) it, and
+//! [call](Executable::call) it on [`View`]s of your own memory.
+//!
+//! ```
+//! use fuselift::{Builder, CompileOptions, DType, Executable, View, shape};
+//!
+//! let builder = Builder::new("scaled_softmax");
+//! let x = builder.input("x", DType::F32, shape!["rows", 2]);
+//! builder.output("y", (x * 0.5).softmax(&[1]));
+//! let executable = Executable::compile(&builder.finish()?, &CompileOptions::new())?;
+//! assert_eq!(executable.kernel_count(), 1);
+//!
+//! let outputs = executable.call(&[View::new(&[3.0_f32, 3.0, -1e9, 0.0], &[2, 2])?])?;
+//! assert_eq!(outputs[0].as_slice::<f32>()?, [0.5, 0.5, 0.0, 1.0]);
+//! # Ok::<(), fuselift::Error>(())
+//! ```
+
+// Only the compiler makes executables.
+#![cfg_attr(not(feature = "compiler"), allow(dead_code, unused_imports))]
+
+// In the order of the pipeline: each module imports only from those before it.
+mod target;
+
+mod runtime;
+
+#[cfg(feature = "compiler")]
+mod scalar;
+
+#[cfg(feature = "compiler")]
+mod indexing;
+
+#[cfg(feature = "compiler")]
+mod simplify;
+
+#[cfg(feature = "compiler")]
+mod fuse;
+
+#[cfg(feature = "compiler")]
+mod kernel;
+
+#[cfg(feature = "compiler")]
+mod schedule;
+
+#[cfg(feature = "compiler")]
+mod loops;
 
 #[cfg(feature = "compiler")]
 mod backend;
+
 #[cfg(feature = "compiler")]
 mod cache;
+
 #[cfg(feature = "compiler")]
-mod loops;
+mod compile;
+
 #[cfg(feature = "onnx")]
 pub mod onnx;
-mod runtime;
-mod target;
 
+#[cfg(feature = "compiler")]
+pub use cache::{CacheStatistics, KernelCache};
+#[cfg(feature = "compiler")]
+pub use compile::{Backend, CompileOptions, Stage};
 pub use fuselift_ir as ir;
+#[cfg(feature = "compiler")]
+pub use fuselift_ir::{Builder, Graph, parse, shape};
+pub use fuselift_ir::{DType, Error, ErrorKind, Result};
+pub use runtime::{Executable, Tensor, View, ViewMut};
 pub use target::FeatureSet;

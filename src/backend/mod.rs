@@ -9,6 +9,52 @@ pub mod x86;
 
 pub use disassemble::disassemble;
 
+use crate::loops::Function;
+use crate::target::{Capabilities, FeatureSet};
+
+/// One of the back ends in this build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Emitter {
+    Cranelift,
+    #[cfg(feature = "x86")]
+    X86,
+}
+
+impl Emitter {
+    /// The back end for vectors beyond 128 bits, if the feature set has those.
+    pub fn wide(features: FeatureSet) -> Option<Emitter> {
+        match features {
+            #[cfg(feature = "x86")]
+            _ if x86::capabilities(features).is_some() => Some(Emitter::X86),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Emitter::Cranelift => "cranelift",
+            #[cfg(feature = "x86")]
+            Emitter::X86 => "x86",
+        }
+    }
+
+    pub fn capabilities(self, features: FeatureSet) -> Capabilities {
+        match self {
+            #[cfg(feature = "x86")]
+            Emitter::X86 if let Some(wide) = x86::capabilities(features) => wide,
+            _ => cranelift::capabilities(features),
+        }
+    }
+
+    pub fn compile(self, function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
+        match self {
+            Emitter::Cranelift => cranelift::compile(function, features),
+            #[cfg(feature = "x86")]
+            Emitter::X86 => x86::compile(function, features),
+        }
+    }
+}
+
 /// A kernel as position-independent bytes: no relocation, no call. It starts at its first byte,
 /// which must be loaded at a multiple of 64, and has the host's C calling convention.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod builder;
 pub mod elementwise;
 mod ir;
+mod lower;
 mod math;
 mod print;
 mod vectors;
@@ -11,4 +12,5 @@ mod words;
 
 pub use builder::{Builder, Pass};
 pub use ir::*;
+pub use lower::lower;
 pub use verify::verify;

@@ -38,14 +38,15 @@ fn reduce_row(op: ReduceOp, dtype: DType, row: impl ExactSizeIterator<Item = Num
 }
 
 /// Neumaier's summation, which carries what each addition rounds away.
-fn compensated_sum(row: impl Iterator<Item = Number>) -> f64 {
-    let (mut sum, mut lost) = (0f64, 0f64);
+fn compensated_sum(mut row: impl Iterator<Item = Number>) -> f64 {
+    // Starting from the first element keeps the sign of a sum of -0.
+    let (mut sum, mut lost) = (row.next().map_or(0.0, Number::to_f64), 0f64);
     for element in row.map(Number::to_f64) {
         let (larger, smaller) = if sum.abs() >= element.abs() { (sum, element) } else { (element, sum) };
         sum += element;
         lost += (larger - sum) + smaller;
     }
-    if sum.is_finite() { sum + lost } else { sum }
+    if sum.is_finite() && lost != 0.0 { sum + lost } else { sum }
 }
 
 fn first_extreme(row: impl Iterator<Item = Number>, beats: impl Fn(Number, Number) -> bool) -> Number {

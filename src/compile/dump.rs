@@ -1,0 +1,179 @@
+//! Every stage of a compile as text, on request or into the folder that `FUSELIFT_DUMP` names.
+
+use std::any::Any;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fuselift_ir::{Error, ErrorKind, Result};
+
+use super::Jit;
+use crate::backend::{Emitter, cranelift, disassemble};
+use crate::fuse::fuse;
+use crate::runtime::{Executable, View};
+
+/// A level of the compiler that can be shown as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Stage {
+    /// The graph as it was given.
+    Graph,
+    /// The graph after exact rewrites.
+    Simplified,
+    /// The ops of each kernel, and why each stored value is stored.
+    Fused,
+    /// Each kernel as expressions over loop axes.
+    Kernel,
+    /// Each kernel's loop nests, and the guards that say which calls they are for.
+    Schedule,
+    /// Each kernel as vector primitives.
+    Loops,
+    /// Each kernel in Cranelift's IR, whichever back end runs it.
+    Clif,
+    /// Each kernel's machine code.
+    Asm,
+    /// The size arithmetic, the arena and the launches of a call.
+    Plan,
+    /// The simplified graph with its kernels, for Graphviz.
+    Dot,
+}
+
+impl Stage {
+    /// Every stage.
+    pub const ALL: &[Stage] = {
+        use Stage::*;
+        &[Graph, Simplified, Fused, Kernel, Schedule, Loops, Clif, Asm, Plan, Dot]
+    };
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Stage::Graph => "graph",
+            Stage::Simplified => "simplified",
+            Stage::Fused => "fused",
+            Stage::Kernel => "kernel",
+            Stage::Schedule => "schedule",
+            Stage::Loops => "loops",
+            Stage::Clif => "clif",
+            Stage::Asm => "asm",
+            Stage::Plan => "plan",
+            Stage::Dot => "dot",
+        }
+    }
+
+    /// Whether it depends on the sizes and strides of a call.
+    pub fn needs_inputs(self) -> bool {
+        matches!(self, Stage::Schedule | Stage::Loops | Stage::Clif | Stage::Asm)
+    }
+}
+
+impl Executable {
+    /// A stage as text, which is the same on every run. `inputs` are those of a call, and matter
+    /// only if the stage [needs them](Stage::needs_inputs).
+    pub fn dump(&self, stage: Stage, inputs: &[View]) -> Result<String> {
+        let jit = self.jit()?;
+        let groups = || fuse(&jit.simplified, jit.fuse);
+        Ok(match stage {
+            Stage::Graph => format!("{:#}", jit.graph),
+            Stage::Simplified => format!("{:#}", jit.simplified),
+            Stage::Fused => groups().display(&jit.simplified).to_string(),
+            Stage::Dot => {
+                let numbers = groups().group_of_each_node();
+                jit.simplified.to_dot(|node| numbers[node.index()])
+            }
+            Stage::Kernel => {
+                jit.kernels.iter().enumerate().map(|(number, kernel)| format!("kernel {number}:\n{kernel}")).collect()
+            }
+            Stage::Plan => self.plan().to_string(),
+            Stage::Schedule | Stage::Loops | Stage::Clif | Stage::Asm => {
+                let mut text = String::new();
+                self.rehearse(inputs, |launch, arguments| {
+                    text += &jit.variant_text(stage, launch.kernel, arguments)?;
+                    Ok(())
+                })?;
+                text
+            }
+        })
+    }
+
+    fn jit(&self) -> Result<&Jit> {
+        let source: &dyn Any = self.source();
+        source.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, "this executable has no graph to show"))
+    }
+}
+
+impl Jit {
+    fn variant_text(&self, stage: Stage, kernel: usize, arguments: &[i64]) -> Result<String> {
+        let emitter = if stage == Stage::Clif { Emitter::Cranelift } else { self.emitter };
+        let (schedule, guards) = self.specialise(kernel, arguments, emitter);
+        let mut text = format!("; kernel {kernel}: {} on {}\n", emitter.name(), self.features);
+        match stage {
+            Stage::Loops => text += &self.lower(&schedule, emitter)?.to_string(),
+            Stage::Clif => text += &cranelift::clif_text(&self.lower(&schedule, emitter)?, self.features),
+            Stage::Asm => text += &disassemble(&self.emit(&self.lower(&schedule, emitter)?)?, self.features),
+            _ => {
+                let guards: Vec<String> = guards.iter().map(ToString::to_string).collect();
+                _ = write!(
+                    text,
+                    "  when: {}\n{schedule}",
+                    if guards.is_empty() { "always".into() } else { guards.join(", ") }
+                );
+            }
+        }
+        Ok(text)
+    }
+}
+
+/// Where one executable's stages go: `FUSELIFT_DUMP/NNN-function/`.
+pub struct Folder {
+    path: PathBuf,
+    variants: AtomicUsize,
+}
+
+impl Folder {
+    pub fn from_environment(function: &str) -> Option<Folder> {
+        static COMPILED: AtomicUsize = AtomicUsize::new(0);
+        let root = PathBuf::from(std::env::var_os("FUSELIFT_DUMP").filter(|root| !root.is_empty())?);
+        let plain = |letter: char| if letter.is_alphanumeric() || letter == '-' { letter } else { '_' };
+        let name: String = function.chars().take(40).map(plain).collect();
+        Some(Folder {
+            path: root.join(format!("{:03}-{name}", COMPILED.fetch_add(1, Ordering::Relaxed))),
+            variants: 0.into(),
+        })
+    }
+
+    /// A file appears whole or not at all.
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let (path, draft) = (self.path.join(name), self.path.join(format!(".{name}.{}", std::process::id())));
+        let written = std::fs::create_dir_all(&self.path)
+            .and_then(|()| std::fs::write(&draft, text))
+            .and_then(|()| std::fs::rename(&draft, &path));
+        written.map_err(|cause| {
+            _ = std::fs::remove_file(&draft);
+            Error::new(ErrorKind::InvalidInput, format!("FUSELIFT_DUMP: cannot write {}: {cause}", path.display()))
+        })
+    }
+}
+
+pub fn write_function(executable: &Executable) -> Result<()> {
+    let Some(folder) = &executable.jit()?.dump_folder else { return Ok(()) };
+    Stage::ALL.iter().filter(|stage| !stage.needs_inputs()).try_for_each(|&stage| {
+        let extension = match stage {
+            Stage::Graph | Stage::Simplified => "fl",
+            Stage::Dot => "dot",
+            _ => "txt",
+        };
+        folder.write(&format!("{}.{extension}", stage.name()), &executable.dump(stage, &[])?)
+    })
+}
+
+pub(super) fn write_variant(jit: &Jit, kernel: usize, arguments: &[i64]) -> Result<()> {
+    let Some(folder) = &jit.dump_folder else { return Ok(()) };
+    let variant = folder.variants.fetch_add(1, Ordering::Relaxed);
+    Stage::ALL.iter().filter(|stage| stage.needs_inputs()).try_for_each(|&stage| {
+        folder.write(
+            &format!("kernel{kernel}-variant{variant}.{}.txt", stage.name()),
+            &jit.variant_text(stage, kernel, arguments)?,
+        )
+    })
+}

@@ -1,0 +1,145 @@
+//! The ops that will be one kernel, and the loop axes that they share.
+
+use fuselift_ir::{Dim, NodeId, Op};
+use smallvec::SmallVec;
+
+use super::{Reason, cost};
+use crate::indexing::{Domain, Facts, Index, Linear, as_axis, as_lookup, flatten, with_axis};
+
+#[derive(Default)]
+pub struct Group {
+    pub domain: Domain,
+    /// The values that it stores.
+    pub roots: Vec<Root>,
+    /// The ops that it computes, views of its operands aside.
+    pub members: Vec<NodeId>,
+    /// Groups run from the highest level down to 0.
+    pub(super) level: usize,
+    /// The lowest level that it loads from.
+    lowest_source: Option<usize>,
+    size: cost::Size,
+    /// Each axis that has been split, and what stands for it.
+    splits: Vec<(usize, Dim)>,
+    /// The axes along which a concat or a pad changes pieces.
+    cut_axes: SmallVec<[usize; 4]>,
+}
+
+pub struct Root {
+    pub node: NodeId,
+    /// The element stored at each point.
+    pub index: Index,
+    pub reason: Reason,
+}
+
+impl Group {
+    pub(super) fn add(&mut self, node: NodeId, op: &Op, loads: usize) {
+        self.members.push(node);
+        self.size.add(op, loads);
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.size.is_full()
+    }
+
+    /// Whether it can take another value, and run at this level or a higher one.
+    pub(super) fn has_room_at(&self, level: usize) -> bool {
+        !self.is_full() && self.roots.len() < cost::MAX_STORES && self.lowest_source.is_none_or(|source| level < source)
+    }
+
+    pub(super) fn loads_from(&mut self, level: usize) {
+        self.lowest_source = Some(self.lowest_source.map_or(level, |lowest| lowest.min(level)));
+        self.size.add_load();
+    }
+
+    pub(super) fn cut_along(&mut self, position: &Dim) {
+        position.for_each_symbol(|symbol| self.cut_axes.extend(as_axis(symbol)));
+    }
+
+    /// An index that was made before some axes were split, in the present axes.
+    pub(super) fn updated(&self, index: &Index) -> Index {
+        if self.splits.is_empty() {
+            return index.clone();
+        }
+        index.iter().map(|dim| after_splits(dim, &self.splits, &self.domain)).collect()
+    }
+
+    /// Whether the index reaches each element of `shape` once, over all points or over all rows.
+    pub(super) fn covers(&self, index: &Index, shape: &[Dim]) -> bool {
+        enumerated_axes(&self.updated(index), shape, &self.domain)
+            .is_some_and(|axes| axes == self.domain.axes() || axes == self.domain.outer_axes())
+    }
+
+    /// Tries to make each element of `shape` one row of `row_length` points. If every axis is then
+    /// an outer one, inner axes of the sizes `reduced` are added. A failed try changes nothing.
+    pub(super) fn align_rows(&mut self, index: &Index, shape: &[Dim], row_length: &Dim, reduced: &[Dim]) -> bool {
+        let (mut domain, mut index, mut splits) = (self.domain.clone(), self.updated(index), Vec::new());
+        while let Some(split) = index.iter().find_map(|dim| domain.split_for(dim, &Facts::default())) {
+            if self.cut_axes.contains(&split.0) {
+                return false;
+            }
+            splits.push(split);
+            index = index.iter().map(|dim| after_splits(dim, &splits, &domain)).collect();
+        }
+        let Some(outer) = enumerated_axes(&index, shape, &domain) else { return false };
+        if domain.inner_axes().is_empty() {
+            let rest: SmallVec<[usize; 8]> = domain.axes().into_iter().filter(|axis| !outer.contains(axis)).collect();
+            if rest.iter().any(|axis| self.cut_axes.contains(axis)) {
+                return false;
+            }
+            rest.iter().for_each(|&axis| domain.set_inner(axis, true));
+            if rest.is_empty() {
+                reduced.iter().for_each(|size| _ = domain.add(size, true));
+            }
+        }
+        let aligned = outer == domain.outer_axes() && domain.volume(&domain.inner_axes()) == *row_length;
+        if aligned {
+            self.domain = domain;
+            self.splits.extend(splits);
+        }
+        aligned
+    }
+
+    /// Roughly how often an element at this index is computed, if inner loops that it does not
+    /// depend on leave it outside.
+    pub(super) fn evaluations(&self, index: &Index, partial: bool) -> cost::Evaluations {
+        let mut axes = self.domain.axes();
+        let mentioned = |axis: usize| {
+            let mut depends = |symbol: &_| as_axis(symbol) == Some(axis) || as_lookup(symbol).is_some();
+            index.iter().any(|dim| dim.any_symbol(&mut depends))
+        };
+        let distinct = axes.iter().filter(|&&axis| mentioned(axis)).map(|&axis| cost::guess(self.domain.extent(axis)));
+        let distinct = distinct.product();
+        while axes.last().is_some_and(|&axis| !mentioned(axis)) {
+            axes.pop();
+        }
+        cost::Evaluations { total: cost::guess(&self.domain.volume(&axes)), distinct, partial }
+    }
+
+    pub(super) fn finished(mut self) -> Group {
+        let indices: Vec<Index> = self.roots.iter().map(|root| self.updated(&root.index)).collect();
+        self.roots.iter_mut().zip(indices).for_each(|(root, index)| root.index = index);
+        self.roots.reverse();
+        self.members.reverse();
+        self.members.dedup();
+        self
+    }
+}
+
+fn after_splits(dim: &Dim, splits: &[(usize, Dim)], domain: &Domain) -> Dim {
+    let split = splits.iter().fold(dim.clone(), |dim, (axis, parts)| with_axis(&dim, *axis, parts));
+    domain.simplify(&split, &Facts::default())
+}
+
+/// The axes, in the domain's order, whose points the index maps one to one onto the elements of `shape`.
+fn enumerated_axes(index: &Index, shape: &[Dim], domain: &Domain) -> Option<SmallVec<[usize; 8]>> {
+    let Linear { mut strides, rest } = Linear::of(&flatten(index, shape));
+    let used: SmallVec<[usize; 8]> = strides.iter().map(|(axis, _)| *axis).collect();
+    let mut covered = Dim::ONE;
+    while !strides.is_empty() {
+        let (axis, _) = strides.swap_remove(strides.iter().position(|(_, stride)| *stride == covered)?);
+        covered = covered * domain.extent(axis);
+    }
+    // An empty tensor flattens to nothing, whatever its index is.
+    let is_whole = rest == 0 && covered != 0 && covered == shape.iter().product::<Dim>();
+    is_whole.then(|| domain.axes().into_iter().filter(|axis| used.contains(axis)).collect())
+}

@@ -1,0 +1,129 @@
+//! What is known of the sizes and strides that a kernel will get.
+//!
+//! The scheduler never sees a run-time value. It asks yes-or-no questions, which are answered from
+//! one example call and recorded as guards. Any call that passes the guards would have got the same
+//! schedule, so it may use the same code, and results never depend on which call came first.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use fuselift_ir::Dim;
+
+use super::as_argument;
+
+/// Without an example, only what holds for all values is true.
+#[derive(Default)]
+pub struct Facts<'a> {
+    example: Option<&'a [i64]>,
+    guards: RefCell<Vec<Guard>>,
+}
+
+/// A condition on a launch's arguments.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Guard {
+    pub value: Dim,
+    pub test: Test,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    Zero,
+    NotZero,
+    NotNegative,
+}
+
+impl<'a> Facts<'a> {
+    pub fn from_example(arguments: &'a [i64]) -> Facts<'a> {
+        Facts { example: Some(arguments), guards: RefCell::default() }
+    }
+
+    pub fn into_guards(self) -> Vec<Guard> {
+        self.guards.into_inner()
+    }
+
+    pub fn equal(&self, a: &Dim, b: impl Into<Dim>) -> bool {
+        let difference = a - b;
+        let Some(value) = self.example_value(&difference) else { return false };
+        self.record(difference, if value == 0 { Test::Zero } else { Test::NotZero });
+        value == 0
+    }
+
+    pub fn at_most(&self, a: &Dim, b: impl Into<Dim>) -> bool {
+        self.not_negative(b.into() - a)
+    }
+
+    pub fn at_least(&self, a: &Dim, b: impl Into<Dim>) -> bool {
+        self.not_negative(a - b)
+    }
+
+    /// The exact value, if it lies within `limit` of 0.
+    pub fn small(&self, dim: &Dim, limit: i64) -> Option<i64> {
+        if !self.at_most(dim, limit) || !self.at_least(dim, -limit) {
+            return None;
+        }
+        let value = self.example_value(dim)?;
+        self.equal(dim, value).then_some(value)
+    }
+
+    /// The quotient, if there is no remainder.
+    pub fn divide(&self, dividend: &Dim, divisor: &Dim) -> Option<Dim> {
+        dividend.exact_div(divisor).or_else(|| {
+            let divides = self.at_least(divisor, 1) && self.equal(&dividend.modulo(divisor), 0);
+            divides.then(|| dividend.floor_div(divisor))
+        })
+    }
+
+    pub fn magnitude(&self, dim: &Dim) -> Dim {
+        if self.at_least(dim, 0) { dim.clone() } else { -dim }
+    }
+
+    fn not_negative(&self, dim: Dim) -> bool {
+        if dim.is_non_negative() {
+            return true;
+        }
+        let Some(value) = self.example_value(&dim) else { return false };
+        self.record(if value >= 0 { dim } else { -dim - 1 }, Test::NotNegative);
+        value >= 0
+    }
+
+    fn example_value(&self, dim: &Dim) -> Option<i64> {
+        dim.evaluate(&|symbol| self.example?.get(as_argument(symbol)?).copied())
+    }
+
+    /// Of two bounds on one expression, only the tighter is kept.
+    fn record(&self, value: Dim, test: Test) {
+        if value.as_constant().is_some() {
+            return;
+        }
+        let mut guards = self.guards.borrow_mut();
+        let alike = |guard: &&mut Guard| guard.value.terms() == value.terms();
+        for guard in guards.iter_mut().filter(alike) {
+            match (guard.test, test) {
+                (Test::Zero, _) => return,
+                (Test::NotZero, Test::NotZero) if guard.value == value => return,
+                (Test::NotNegative, Test::NotNegative) if guard.value.constant_term() <= value.constant_term() => {
+                    return;
+                }
+                (Test::NotNegative, Test::NotNegative) | (_, Test::Zero) => return *guard = Guard { value, test },
+                _ => {}
+            }
+        }
+        guards.push(Guard { value, test });
+    }
+}
+
+impl fmt::Display for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let constant = Dim::from(self.value.constant_term());
+        let unknown = &self.value - &constant;
+        let flipped = unknown.terms().iter().all(|term| term.coefficient() < 0);
+        let (left, right) = if flipped { (-unknown, constant) } else { (unknown, -constant) };
+        let relation = match self.test {
+            Test::Zero => "==",
+            Test::NotZero => "!=",
+            Test::NotNegative if flipped => "<=",
+            Test::NotNegative => ">=",
+        };
+        write!(f, "{left} {relation} {right}")
+    }
+}

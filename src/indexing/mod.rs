@@ -1,0 +1,60 @@
+//! Index arithmetic that fusion, kernels and schedules share: an index is a [`Dim`] over loop axes.
+
+mod domain;
+mod facts;
+mod views;
+
+use fuselift_ir::{Dim, Symbol};
+
+pub use domain::{Domain, Linear};
+pub use facts::{Facts, Guard, Test};
+pub use views::{Index, flatten, gathered_index, operand_index, reduced_index, shifted_index};
+
+const AXIS: char = 'i';
+const ARGUMENT: char = 'p';
+const LOOKUP: char = 'v';
+
+/// The counter of a loop axis.
+pub fn axis_symbol(axis: usize) -> Symbol {
+    Symbol::numbered(AXIS, axis as u32, false)
+}
+
+pub fn axis_dim(axis: usize) -> Dim {
+    axis_symbol(axis).into()
+}
+
+pub fn as_axis(symbol: &Symbol) -> Option<usize> {
+    symbol.number_in(AXIS).map(|axis| axis as usize)
+}
+
+/// One of a launch's arguments: an address, a stride or a size.
+pub fn argument_symbol(position: usize, signed: bool) -> Symbol {
+    Symbol::numbered(ARGUMENT, position as u32, signed)
+}
+
+pub fn as_argument(symbol: &Symbol) -> Option<usize> {
+    symbol.number_in(ARGUMENT).map(|position| position as usize)
+}
+
+/// An index that is read from a tensor, by the number of whatever computes it.
+pub fn lookup_symbol(number: usize) -> Symbol {
+    Symbol::numbered(LOOKUP, number as u32, true)
+}
+
+pub fn as_lookup(symbol: &Symbol) -> Option<usize> {
+    symbol.number_in(LOOKUP).map(|number| number as usize)
+}
+
+/// Whether the symbol changes while a kernel runs.
+fn varies(symbol: &Symbol) -> bool {
+    as_axis(symbol).is_some() || as_lookup(symbol).is_some()
+}
+
+pub fn mentions(dim: &Dim, symbol: &Symbol) -> bool {
+    dim.any_symbol(&mut |own| own == symbol)
+}
+
+/// `dim` with `replacement` in place of an axis.
+pub fn with_axis(dim: &Dim, axis: usize, replacement: &Dim) -> Dim {
+    dim.substitute(&mut |symbol| (as_axis(symbol) == Some(axis)).then(|| replacement.clone()))
+}

@@ -1,0 +1,257 @@
+//! Turns a fused group into a kernel, by pulling each stored element through the graph.
+
+use fuselift_ir::{BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, Symbol};
+use rustc_hash::FxHashMap;
+
+use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax};
+use crate::fuse::{Fusion, Group};
+use crate::indexing::{Index, argument_symbol, flatten, gathered_index, operand_index, reduced_index, shifted_index};
+
+/// Where a tensor lives during a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    Input(usize),
+    Output(usize),
+    Constant(usize),
+    /// Dense, in the arena.
+    Temporary(NodeId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Argument {
+    Shared,
+    Address(Storage),
+    Stride(Storage, usize),
+    Size(Symbol),
+}
+
+/// What ties a kernel to the graph that it came from.
+#[derive(Default)]
+pub struct Bindings {
+    pub arguments: Vec<Argument>,
+    /// The gather behind each failure status, from 1 up.
+    pub checks: Vec<NodeId>,
+}
+
+pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> Result<(Kernel, Bindings)> {
+    let mut builder = KernelBuilder {
+        graph,
+        fusion,
+        group: &fusion.groups[group],
+        group_number: group,
+        exprs: Expressions::default(),
+        values: FxHashMap::default(),
+        addresses: FxHashMap::default(),
+        strided: Vec::new(),
+        bindings: Bindings { arguments: vec![Argument::Shared], checks: Vec::new() },
+    };
+    let mut stores = Vec::new();
+    for root in &builder.group.roots {
+        let value = builder.value(root.node, &root.index, None)?;
+        let outputs = fusion.outputs_of(root.node).iter().map(|&output| Storage::Output(output));
+        for storage in outputs.chain(fusion.outputs_of(root.node).is_empty().then_some(Storage::Temporary(root.node))) {
+            let place = builder.place(storage, root.node, &root.index)?;
+            let domain = &builder.group.domain;
+            let per_row = !domain.inner_axes().is_empty() && !root.index.iter().any(|dim| domain.reaches_inside(dim));
+            stores.push(Store { place, value, per_row });
+        }
+    }
+    let nest = Nest { domain: builder.group.domain.clone(), stores };
+    let mut kernel = Kernel { exprs: builder.exprs, nest, strided: builder.strided };
+    pass_sizes_as_arguments(&mut kernel, &mut builder.bindings.arguments);
+    if fast_math {
+        relax(&mut kernel.exprs, &mut kernel.nest);
+    }
+    Ok((kernel, builder.bindings))
+}
+
+struct KernelBuilder<'a> {
+    graph: &'a Graph,
+    fusion: &'a Fusion,
+    group: &'a Group,
+    group_number: usize,
+    exprs: Expressions,
+    values: FxHashMap<(NodeId, Index, Option<ExprId>), ExprId>,
+    addresses: FxHashMap<Storage, usize>,
+    strided: Vec<Strided>,
+    bindings: Bindings,
+}
+
+impl KernelBuilder<'_> {
+    /// The element of `node` at `index`, which is in range if `when` holds.
+    fn value(&mut self, node: NodeId, index: &Index, when: Option<ExprId>) -> Result<ExprId> {
+        let key = (node, index.clone(), when);
+        if let Some(&value) = self.values.get(&key) {
+            return Ok(value);
+        }
+        let value = match self.storage_of(node) {
+            Some(storage) => {
+                let place = self.place(storage, node, index)?;
+                self.exprs.push(Expr::Load { place, when }, self.graph.ty(node).dtype)
+            }
+            None => self.computed(node, index, when)?,
+        };
+        self.values.insert(key, value);
+        Ok(value)
+    }
+
+    fn storage_of(&self, node: NodeId) -> Option<Storage> {
+        match *self.graph.op(node) {
+            Op::Input(position) => Some(Storage::Input(position)),
+            Op::Constant(position) => Some(Storage::Constant(position)),
+            _ => self.fusion.loaded_by(node, self.group_number).then(|| match self.fusion.outputs_of(node) {
+                [output, ..] => Storage::Output(*output),
+                [] => Storage::Temporary(node),
+            }),
+        }
+    }
+
+    fn computed(&mut self, node: NodeId, index: &Index, when: Option<ExprId>) -> Result<ExprId> {
+        let (graph, domain) = (self.graph, &self.group.domain);
+        let operands = graph.operands(node);
+        let mut operand = |position: usize| self.value(operands[position], index, when);
+        let expr = match graph.op(node) {
+            Op::Scalar(_, bits) => Expr::Scalar(*bits),
+            Op::Size(size) => Expr::Index(size.clone()),
+            Op::Iota(_) => Expr::Index(index[0].clone()),
+            Op::Unary(op) => Expr::Unary(*op, operand(0)?),
+            Op::Binary(op) => Expr::Binary(*op, operand(0)?, operand(1)?),
+            Op::Compare(op) => Expr::Compare(*op, operand(0)?, operand(1)?),
+            Op::Select => Expr::Select(operand(0)?, operand(1)?, operand(2)?),
+            Op::Bitcast(_) => Expr::Bitcast(operand(0)?),
+            Op::Cast(to) => {
+                let value = operand(0)?;
+                match self.exprs.get(value) {
+                    Expr::Index(dim) if *to == DType::I32 => Expr::Index(dim.clone()),
+                    _ => Expr::Cast(value),
+                }
+            }
+            Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) => {
+                return self.value(operands[0], &operand_index(graph, node, index, domain), when);
+            }
+            Op::Reduce(op, axes) => {
+                let index = reduced_index(&graph.ty(operands[0]).shape, axes, index, domain);
+                Expr::Reduce(combining_op(*op)?, self.value(operands[0], &index, when)?)
+            }
+            Op::Concat(axis) => return self.concat(operands, *axis, index, when),
+            Op::Pad(_) => self.pad(node, index, when)?,
+            Op::Gather(axis) => return self.gather(node, *axis, index, when),
+            op => return Err(Error::new(ErrorKind::Unsupported, format!("{op:?} cannot be compiled"))),
+        };
+        Ok(self.exprs.push(expr, graph.ty(node).dtype))
+    }
+
+    /// A balanced tree of choices, so that no path through a long concat is long.
+    fn concat(&mut self, operands: &[NodeId], axis: usize, index: &Index, when: Option<ExprId>) -> Result<ExprId> {
+        if let [only] = operands {
+            return self.value(*only, index, when);
+        }
+        let (front, back) = operands.split_at(operands.len() / 2);
+        let middle: Dim = front.iter().map(|&operand| &self.graph.ty(operand).shape[axis]).sum();
+        let in_front = self.negative(&index[axis] - &middle);
+        let in_back = self.negative(&middle - 1 - &index[axis]);
+        let (when_front, when_back) = (self.both(when, in_front), self.both(when, in_back));
+        let front = self.concat(front, axis, index, Some(when_front))?;
+        let back = self.concat(back, axis, &shifted_index(index, axis, &middle), Some(when_back))?;
+        Ok(self.exprs.push(Expr::Select(in_front, front, back), self.exprs.dtype(front)))
+    }
+
+    fn pad(&mut self, node: NodeId, index: &Index, when: Option<ExprId>) -> Result<Expr> {
+        let graph = self.graph;
+        let (Op::Pad(axes), &[data, fill]) = (graph.op(node), graph.operands(node)) else {
+            return Err(Error::new(ErrorKind::Internal, "a pad needs its data and its fill value"));
+        };
+        let inner = operand_index(graph, node, index, &self.group.domain);
+        let mut inside = self.exprs.truth(true);
+        for ((axis, position), size) in axes.iter().zip(&*inner).zip(&graph.ty(data).shape) {
+            for (amount, within) in [(&axis.before, -position - 1), (&axis.after, position - size)] {
+                if *amount != 0 {
+                    let within = self.negative(within);
+                    inside = self.both(Some(inside), within);
+                }
+            }
+        }
+        let when_inside = self.both(when, inside);
+        Ok(Expr::Select(
+            inside,
+            self.value(data, &inner, Some(when_inside))?,
+            self.value(fill, &Index::default(), when)?,
+        ))
+    }
+
+    fn gather(&mut self, node: NodeId, axis: usize, index: &Index, when: Option<ExprId>) -> Result<ExprId> {
+        let (data, indices) = (self.graph.operands(node)[0], self.graph.operands(node)[1]);
+        let rank = self.graph.ty(indices).rank();
+        let read = self.value(indices, &index[axis..axis + rank].into(), when)?;
+        self.bindings.checks.push(node);
+        let (bound, status) = (self.graph.ty(data).shape[axis].clone(), self.bindings.checks.len() as u32);
+        let checked = self.exprs.push(Expr::Checked { index: read, bound, when, status }, DType::I64);
+        let value = self.value(data, &gathered_index(index, axis, rank, checked.as_lookup()), when)?;
+        Ok(self.exprs.push(Expr::After(checked, value), self.exprs.dtype(value)))
+    }
+
+    fn negative(&mut self, index: Dim) -> ExprId {
+        self.exprs.push(Expr::Negative(index), DType::Bool)
+    }
+
+    fn both(&mut self, first: Option<ExprId>, second: ExprId) -> ExprId {
+        first.map_or(second, |first| self.exprs.binary(BinaryOp::And, first, second))
+    }
+
+    fn place(&mut self, storage: Storage, node: NodeId, index: &Index) -> Result<Place> {
+        let shape = &self.graph.ty(node).shape;
+        let is_strided = matches!(storage, Storage::Input(_) | Storage::Output(_));
+        let arguments = &mut self.bindings.arguments;
+        let address = *self.addresses.entry(storage).or_insert_with(|| {
+            let address = arguments.len();
+            arguments.push(Argument::Address(storage));
+            if is_strided {
+                arguments.extend((0..shape.len()).map(|axis| Argument::Stride(storage, axis)));
+                self.strided.push(Strided { first_stride: address + 1, shape: shape.clone() });
+            }
+            address
+        });
+        let offset = match is_strided {
+            true => index.iter().zip(address + 1..).map(|(dim, stride)| dim * argument_symbol(stride, true)).sum(),
+            false => flatten(index, shape),
+        };
+        if offset.is_overflowed() {
+            return Err(Error::new(
+                ErrorKind::OverLimit,
+                format!("an index into {} is beyond 64 bits", self.graph.ty(node)),
+            ));
+        }
+        Ok(Place { memory: Memory::Tensor(address as u32), offset })
+    }
+}
+
+fn combining_op(op: ReduceOp) -> Result<BinaryOp> {
+    Ok(match op {
+        ReduceOp::Sum => BinaryOp::Add,
+        ReduceOp::Product => BinaryOp::Mul,
+        ReduceOp::Min => BinaryOp::Min,
+        ReduceOp::Max => BinaryOp::Max,
+        ReduceOp::Any => BinaryOp::Or,
+        ReduceOp::All => BinaryOp::And,
+        _ => return Err(Error::new(ErrorKind::Internal, format!("{} was not expanded", op.name()))),
+    })
+}
+
+/// Replaces the graph's symbols with arguments, so that their names are no part of the kernel.
+fn pass_sizes_as_arguments(kernel: &mut Kernel, arguments: &mut Vec<Argument>) {
+    let arguments = std::cell::RefCell::new(arguments);
+    let renamed = |dim: &Dim| {
+        dim.substitute(&mut |symbol| {
+            symbol.name()?;
+            let (mut arguments, wanted) = (arguments.borrow_mut(), Argument::Size(symbol.clone()));
+            let position = arguments.iter().rposition(|argument| *argument == wanted).unwrap_or_else(|| {
+                arguments.push(wanted);
+                arguments.len() - 1
+            });
+            Some(argument_symbol(position, symbol.is_signed()).into())
+        })
+    };
+    kernel.nest.change_dims(&mut kernel.exprs, renamed);
+    kernel.exprs = kernel.exprs.compacted(kernel.nest.stores.iter_mut().map(|store| &mut store.value));
+    kernel.strided.iter_mut().flat_map(|strided| &mut strided.shape).for_each(|size| *size = renamed(size));
+}

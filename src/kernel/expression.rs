@@ -1,0 +1,303 @@
+//! The AST of a kernel: a hash-consed DAG that gives one element at each point of a domain.
+
+use fuselift_ir::{BinaryOp, CompareOp, DType, Dim, UnaryOp};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::indexing::{as_lookup, lookup_symbol};
+
+/// A handle into [`Expressions`]. Operands have smaller handles than their users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ExprId(u32);
+
+impl ExprId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// Stands for the expression's value inside an index.
+    pub fn as_lookup(self) -> Dim {
+        lookup_symbol(self.index()).into()
+    }
+
+    pub fn from_lookup(symbol: &fuselift_ir::Symbol) -> Option<ExprId> {
+        as_lookup(symbol).map(|number| ExprId(number as u32))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    /// The tensor whose address is this argument.
+    Tensor(u32),
+    /// The running thread's own memory.
+    Scratch,
+    /// What one phase of a launch leaves for the next.
+    Shared,
+}
+
+/// An element in memory. The offset counts elements of the dtype that is loaded or stored.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub memory: Memory,
+    pub offset: Dim,
+}
+
+/// Both sides of a `Select` may be computed, so what could go wrong on the side not taken carries
+/// the condition `when` under which it counts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    Scalar(u64),
+    /// An index as an i32 or an i64.
+    Index(Dim),
+    /// Whether an index is below 0.
+    Negative(Dim),
+    Load {
+        place: Place,
+        when: Option<ExprId>,
+    },
+    /// An index read from a tensor, counted from the end if negative. The kernel fails with
+    /// `status` unless it then lies below `bound`.
+    Checked {
+        index: ExprId,
+        bound: Dim,
+        when: Option<ExprId>,
+        status: u32,
+    },
+    /// The second operand, once the first has been checked, even if it does not depend on it.
+    After(ExprId, ExprId),
+    Unary(UnaryOp, ExprId),
+    Binary(BinaryOp, ExprId, ExprId),
+    Compare(CompareOp, ExprId, ExprId),
+    Select(ExprId, ExprId, ExprId),
+    Cast(ExprId),
+    Bitcast(ExprId),
+    /// `a*b + c`, rounded once where the target can.
+    MulAdd(ExprId, ExprId, ExprId),
+    /// The operand combined over all inner axes, in any order.
+    Reduce(BinaryOp, ExprId),
+    /// The result of a schedule's accumulator with this number.
+    Folded(u32),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Expressions {
+    nodes: Vec<(Expr, DType)>,
+    interned: FxHashMap<(Expr, DType), ExprId>,
+}
+
+impl Expr {
+    pub fn dim(&self) -> Option<&Dim> {
+        match self {
+            Expr::Index(dim) | Expr::Negative(dim) | Expr::Checked { bound: dim, .. } => Some(dim),
+            Expr::Load { place, .. } => Some(&place.offset),
+            _ => None,
+        }
+    }
+
+    fn parts_mut(&mut self) -> (SmallVec<[&mut ExprId; 3]>, Option<&mut Dim>) {
+        match self {
+            Expr::Scalar(_) | Expr::Folded(_) => (SmallVec::new(), None),
+            Expr::Index(dim) | Expr::Negative(dim) => (SmallVec::new(), Some(dim)),
+            Expr::Load { place, when } => (when.iter_mut().collect(), Some(&mut place.offset)),
+            Expr::Checked { index, bound, when, .. } => ([index].into_iter().chain(when).collect(), Some(bound)),
+            Expr::Unary(_, a) | Expr::Cast(a) | Expr::Bitcast(a) | Expr::Reduce(_, a) => {
+                ([a].into_iter().collect(), None)
+            }
+            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::After(a, b) => ([a, b].into_iter().collect(), None),
+            Expr::Select(a, b, c) | Expr::MulAdd(a, b, c) => (SmallVec::from_buf([a, b, c]), None),
+        }
+    }
+
+    /// The expressions that it reads, those inside its index included.
+    pub fn operands(&self) -> SmallVec<[ExprId; 4]> {
+        let mut operands: SmallVec<[ExprId; 4]> = self.clone().parts_mut().0.into_iter().map(|id| *id).collect();
+        if let Some(dim) = self.dim() {
+            dim.for_each_symbol(|symbol| operands.extend(ExprId::from_lookup(symbol)));
+        }
+        operands
+    }
+
+    /// Roughly how many instructions one vector of it takes.
+    pub fn cost(&self) -> u32 {
+        match self {
+            Expr::Scalar(_) | Expr::Folded(_) | Expr::Bitcast(_) | Expr::After(..) => 0,
+            Expr::Unary(op, _) => op.cost(),
+            Expr::Binary(op, ..) | Expr::Reduce(op, _) => op.cost(),
+            Expr::Checked { .. } => 16,
+            _ => 1,
+        }
+    }
+}
+
+impl Expressions {
+    pub fn get(&self, id: ExprId) -> &Expr {
+        &self.nodes[id.index()].0
+    }
+
+    pub fn dtype(&self, id: ExprId) -> DType {
+        self.nodes[id.index()].1
+    }
+
+    /// Adds an expression, unless it exists already or a known condition makes it needless.
+    pub fn push(&mut self, mut expr: Expr, dtype: DType) -> ExprId {
+        match expr {
+            Expr::Negative(ref index) if let Some(value) = index.as_constant() => return self.truth(value < 0),
+            Expr::Index(ref index) if let Some(value) = index.as_constant() => {
+                expr = Expr::Scalar(value as u64 & u64::MAX >> (64 - 8 * dtype.size()));
+            }
+            Expr::Select(condition, a, b) if let Some(holds) = self.as_truth(condition) => {
+                return if holds { a } else { b };
+            }
+            Expr::Binary(BinaryOp::And, a, b) if let Some(holds) = self.as_truth(a) => {
+                return if holds { b } else { a };
+            }
+            Expr::Binary(BinaryOp::And, a, b) if let Some(holds) = self.as_truth(b) => {
+                return if holds { a } else { b };
+            }
+            Expr::Load { ref mut when, .. } | Expr::Checked { ref mut when, .. } => {
+                match when.and_then(|condition| self.as_truth(condition)) {
+                    Some(true) => *when = None,
+                    Some(false) => expr = Expr::Scalar(0),
+                    None => {}
+                }
+            }
+            _ => {}
+        }
+        *self.interned.entry((expr, dtype)).or_insert_with_key(|node| {
+            self.nodes.push(node.clone());
+            ExprId(self.nodes.len() as u32 - 1)
+        })
+    }
+
+    pub fn load(&mut self, place: Place, dtype: DType) -> ExprId {
+        self.push(Expr::Load { place, when: None }, dtype)
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, a: ExprId, b: ExprId) -> ExprId {
+        self.push(Expr::Binary(op, a, b), self.dtype(a))
+    }
+
+    pub fn truth(&mut self, holds: bool) -> ExprId {
+        self.push(Expr::Scalar(holds.into()), DType::Bool)
+    }
+
+    fn as_truth(&self, id: ExprId) -> Option<bool> {
+        match self.nodes[id.index()] {
+            (Expr::Scalar(bits), DType::Bool) => Some(bits != 0),
+            _ => None,
+        }
+    }
+
+    /// What `roots` need, operands first. The operands of an expression for which `stop` holds are left out.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = ExprId>, stop: impl Fn(ExprId) -> bool) -> Vec<ExprId> {
+        let mut pending: Vec<ExprId> = roots.into_iter().collect();
+        let mut seen = FxHashSet::default();
+        let mut found = Vec::new();
+        while let Some(id) = pending.pop() {
+            if seen.insert(id) {
+                found.push(id);
+                if !stop(id) {
+                    pending.extend(self.get(id).operands());
+                }
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// A copy with only what `roots` need. They are changed to point into it.
+    pub fn compacted<'a>(&self, roots: impl Iterator<Item = &'a mut ExprId>) -> Expressions {
+        let mut roots: Vec<&mut ExprId> = roots.collect();
+        let (mut compact, mut moved) = (Expressions::default(), FxHashMap::<ExprId, ExprId>::default());
+        for id in self.reachable(roots.iter().map(|root| **root), |_| false) {
+            let mut expr = self.get(id).clone();
+            let (operands, dim) = expr.parts_mut();
+            operands.into_iter().for_each(|operand| *operand = moved[operand]);
+            if let Some(dim) = dim {
+                *dim = dim.substitute(&mut |symbol| Some(moved[&ExprId::from_lookup(symbol)?].as_lookup()));
+            }
+            moved.insert(id, compact.push(expr, self.dtype(id)));
+        }
+        roots.iter_mut().for_each(|root| **root = moved[root]);
+        compact
+    }
+}
+
+impl PartialEq for Expressions {
+    fn eq(&self, other: &Expressions) -> bool {
+        self.nodes == other.nodes
+    }
+}
+
+impl Eq for Expressions {}
+
+impl std::hash::Hash for Expressions {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.nodes.hash(state);
+    }
+}
+
+/// Makes changed copies of expressions, each once. The recursion is as deep as a kernel, which fusion caps.
+pub struct Rewriter<D, E> {
+    /// What each expression has become. An entry made in advance replaces that expression.
+    pub done: FxHashMap<ExprId, ExprId>,
+    change_dim: D,
+    finish: E,
+}
+
+type Finish = fn(&mut Expressions, Expr, DType) -> ExprId;
+
+impl Rewriter<fn(&Dim) -> Dim, Finish> {
+    pub fn replacing(replacements: FxHashMap<ExprId, ExprId>) -> Self {
+        Rewriter { done: replacements, change_dim: Dim::clone, finish: Expressions::push }
+    }
+}
+
+impl<D: Fn(&Dim) -> Dim> Rewriter<D, Finish> {
+    pub fn of_dims(change_dim: D) -> Self {
+        Rewriter::new(change_dim, Expressions::push)
+    }
+}
+
+impl<D: Fn(&Dim) -> Dim, E: FnMut(&mut Expressions, Expr, DType) -> ExprId> Rewriter<D, E> {
+    /// `finish` adds an expression whose operands and index have been changed already.
+    pub fn new(change_dim: D, finish: E) -> Self {
+        Rewriter { done: FxHashMap::default(), change_dim, finish }
+    }
+
+    pub fn expr(&mut self, exprs: &mut Expressions, id: ExprId) -> ExprId {
+        if let Some(&new) = self.done.get(&id) {
+            return new;
+        }
+        let mut expr = exprs.get(id).clone();
+        if let Expr::Select(condition, a, b) = expr {
+            // Skipping the side not taken keeps the pieces of a long concat near linear.
+            let condition = self.expr(exprs, condition);
+            if let Some(holds) = exprs.as_truth(condition) {
+                let new = self.expr(exprs, if holds { a } else { b });
+                self.done.insert(id, new);
+                return new;
+            }
+        }
+        let (operands, dim) = expr.parts_mut();
+        for operand in operands {
+            *operand = self.expr(exprs, *operand);
+        }
+        if let Some(dim) = dim {
+            *dim = self.dim(exprs, dim);
+        }
+        let dtype = exprs.dtype(id);
+        let new = (self.finish)(exprs, expr, dtype);
+        self.done.insert(id, new);
+        new
+    }
+
+    pub fn dim(&mut self, exprs: &mut Expressions, dim: &Dim) -> Dim {
+        let mut has_lookup = |symbol: &fuselift_ir::Symbol| as_lookup(symbol).is_some();
+        if !dim.any_symbol(&mut has_lookup) {
+            return (self.change_dim)(dim);
+        }
+        let renamed = dim.substitute(&mut |symbol| Some(self.expr(exprs, ExprId::from_lookup(symbol)?).as_lookup()));
+        (self.change_dim)(&renamed)
+    }
+}

@@ -1,0 +1,103 @@
+//! Accumulators in registers.
+
+use fuselift_ir::{BinaryOp, DType};
+
+use super::values::from_word;
+use super::{Lanes, Lowering, Position};
+use crate::kernel::ExprId;
+use crate::loops::{Builder, Condition, Conversion, Lane, Op, Type, Value, WordOp, elementwise};
+use crate::scalar::identity;
+use crate::schedule::Fold;
+
+#[derive(Default)]
+pub struct OpenFold {
+    ops: Vec<(BinaryOp, DType)>,
+    /// The same number of vectors for each accumulator, one after another.
+    pub partials: Vec<Value>,
+    /// Whether all lanes work on one row.
+    across: bool,
+}
+
+impl Lowering<'_> {
+    pub(super) fn fold(&mut self, b: &mut Builder, fold: &Fold) {
+        let (lanes, copies) = fold.across.map_or((self.lanes(), self.copies()), |width| (width.lanes, width.unroll));
+        let ops: Vec<_> = fold.accumulators.iter().map(|own| (own.op, self.exprs.dtype(own.result))).collect();
+        let partials = ops.iter().flat_map(|&(op, dtype)| vec![nothing(b, op, dtype, lanes); copies]).collect();
+        self.fold = OpenFold { ops, partials, across: fold.across.is_some() };
+        self.block(b, &fold.body);
+        let OpenFold { ops, partials, across } = std::mem::take(&mut self.fold);
+        for ((accumulator, (op, dtype)), partials) in fold.accumulators.iter().zip(ops).zip(partials.chunks(copies)) {
+            let result = if across {
+                Lanes::Uniform(combine_lanes(b, op, dtype, partials))
+            } else {
+                Lanes::Varying(partials.into())
+            };
+            self.known.insert(accumulator.result, result);
+        }
+    }
+
+    pub(super) fn accumulate(&mut self, b: &mut Builder, updates: &[ExprId]) {
+        for (position, &update) in updates.iter().enumerate() {
+            let (op, dtype) = self.fold.ops[position];
+            let first = position * self.fold.partials.len() / updates.len();
+            for copy in 0..self.copies() {
+                let mut value = self.vector(b, update, copy, self.lanes());
+                if matches!(op, BinaryOp::Add | BinaryOp::Mul)
+                    && let Some(is_new) = self.new_lanes(b, value, copy)
+                {
+                    let nothing = nothing(b, op, dtype, self.lanes());
+                    value = b.select(is_new, value, nothing);
+                }
+                self.fold.partials[first + copy] = combine(b, op, dtype, self.fold.partials[first + copy], value);
+            }
+        }
+    }
+
+    /// For a vector that may overlap the one before it in its row, the lanes that do not.
+    fn new_lanes(&self, b: &mut Builder, like: Value, copy: usize) -> Option<Value> {
+        let copy =
+            self.step.as_ref().map(|step| step.copies[copy]).filter(|copy| copy.may_overlap && self.fold.across)?;
+        let (Position(slot, slot_offset), Position(counter, counter_offset)) = (copy.slot, copy.counter);
+        let apart = if slot == counter { b.word(0) } else { b.word_op(WordOp::Sub, slot, counter) };
+        let last_done = b.word_op_with(WordOp::Add, apart, slot_offset - counter_offset - 1);
+        let ty = b.ty(like).with_lane(b.ty(like).lane().integer());
+        let (last_done, numbers) = (from_word(b, ty, last_done), b.pure(ty, Op::LaneNumbers));
+        Some(b.compare(Condition::Less, last_done, numbers))
+    }
+}
+
+/// The identity of `op` in every lane.
+fn nothing(b: &mut Builder, op: BinaryOp, dtype: DType, lanes: usize) -> Value {
+    if dtype != DType::Bool {
+        return elementwise::scalar(b, dtype, identity(op, dtype), lanes);
+    }
+    // The widest mask that fits is the one that the sweep's comparisons are likely to give.
+    let fits = |lane: &Lane| lane.bytes() * lanes <= b.capabilities().vector_bytes;
+    let lane = [Lane::I64, Lane::I32, Lane::I16].into_iter().find(fits).unwrap_or(Lane::I8);
+    b.constant(Type::Mask(lane, lanes as u8), identity(op, dtype))
+}
+
+fn combine(b: &mut Builder, op: BinaryOp, dtype: DType, partial: Value, value: Value) -> Value {
+    let (ty, nothing) = (b.ty(partial), nothing(b, op, dtype, b.ty(partial).lanes()));
+    let combined = match nothing {
+        _ if partial == nothing => value,
+        _ if value == nothing => partial,
+        _ => elementwise::binary(b, op, dtype, partial, value),
+    };
+    b.convert(Conversion::ResizeMask, ty, combined)
+}
+
+/// All lanes of all the vectors, combined as a tree into one lane.
+fn combine_lanes(b: &mut Builder, op: BinaryOp, dtype: DType, partials: &[Value]) -> Value {
+    let mut level = partials.to_vec();
+    while level.len() > 1 {
+        level =
+            level.chunks(2).map(|pair| pair[1..].iter().fold(pair[0], |x, &y| combine(b, op, dtype, x, y))).collect();
+    }
+    let mut value = level[0];
+    while b.ty(value).lanes() > 1 {
+        let (low, high) = (b.low(value, b.ty(value).lanes() / 2), b.high(value));
+        value = combine(b, op, dtype, low, high);
+    }
+    value
+}

@@ -1,0 +1,71 @@
+//! A kernel's code for one class of sizes and strides, and the table that a call finds it in.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use fuselift_ir::Result;
+
+use super::arithmetic::{Operand, Program};
+use super::code::Code;
+
+/// The tasks of phase `k` are numbered from `k << PHASE_SHIFT`.
+pub const PHASE_SHIFT: u8 = 56;
+/// The argument that gets the address of the memory that phases share.
+pub const SHARED_ARGUMENT: usize = 0;
+
+/// Where an executable gets code from when it has none for a call.
+pub trait KernelSource: Any + Send + Sync {
+    /// A variant of the kernel whose guards these arguments pass.
+    fn variant(&self, kernel: usize, arguments: &[i64]) -> Result<Variant>;
+}
+
+pub struct Variant {
+    /// Runs on a launch's arguments. It stops if the code is not for them, and else computes the operands below.
+    pub guards: Program,
+    pub phases: Vec<Phase>,
+    /// For each thread.
+    pub scratch_bytes: Operand,
+    pub shared_bytes: Operand,
+    /// `None` if there is nothing to do.
+    pub code: Option<Arc<Code>>,
+}
+
+pub struct Phase {
+    pub tasks: Operand,
+    /// Roughly how many instructions all tasks take.
+    pub work: Operand,
+}
+
+/// An append-only list, which is read without a lock.
+#[derive(Default)]
+pub struct Variants(OnceLock<Box<(Variant, Variants)>>);
+
+impl Variants {
+    pub fn iter(&self) -> impl Iterator<Item = &Variant> {
+        std::iter::successors(self.0.get(), |entry| entry.1.0.get()).map(|entry| &entry.0)
+    }
+
+    /// Adds the variant, unless another thread has added its twin meanwhile.
+    pub fn add(&self, variant: Variant) -> &Variant {
+        let (mut list, mut new) = (self, Some(variant));
+        loop {
+            let entry = list
+                .0
+                .get_or_init(|| Box::new((new.take().expect("the loop ends once it is taken"), Variants::default())));
+            if new.as_ref().is_none_or(|new| new.guards == entry.0.guards) {
+                return &entry.0;
+            }
+            list = &entry.1;
+        }
+    }
+}
+
+impl Drop for Variants {
+    fn drop(&mut self) {
+        // Without the loop, a long list would be dropped by deep recursion.
+        let mut next = self.0.take();
+        while let Some(mut entry) = next {
+            next = entry.1.0.take();
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Cuts the outer axes into tasks. The cuts depend on sizes alone, never on the number of threads.
+
+use fuselift_ir::Dim;
+
+use super::{Phase, Range, Scheduler, Statement, task_symbol, tuning};
+use crate::indexing::{Domain, axis_symbol};
+
+/// The part of the outer axes that one task covers.
+pub struct Tile {
+    pub tasks: Dim,
+    /// Names what the ranges need.
+    pub prologue: Vec<Statement>,
+    /// One for each axis, in their order.
+    pub ranges: Vec<Range>,
+}
+
+impl Scheduler<'_> {
+    /// `row` is how many elements lie under each point of `axes`. An axis in `steps` is cut at the
+    /// multiples of its step, and its last part takes the remainder too, so it holds whole vectors.
+    pub(super) fn tile(&mut self, domain: &Domain, axes: &[usize], row: &Dim, steps: &[(usize, i64)]) -> Tile {
+        let mut tile = Tile { tasks: Dim::ONE, prologue: Vec::new(), ranges: Vec::new() };
+        let (mut inside, mut task) = (row.clone(), Dim::from(task_symbol()));
+        for (position, &axis) in axes.iter().enumerate().rev() {
+            let extent = domain.extent(axis);
+            let fixed = steps.iter().find(|(own, _)| *own == axis).map(|(_, step)| Dim::from(*step));
+            let step =
+                fixed.clone().unwrap_or_else(|| Dim::from(tuning::TASK_ELEMENTS).floor_div(&inside).maximum(&Dim::ONE));
+            let count = match fixed {
+                Some(_) => extent.floor_div(&step).maximum(&Dim::ONE),
+                None => extent.ceil_div(&step),
+            };
+            inside = inside * extent;
+            if count == 1 {
+                tile.ranges.push(Range::new(axis_symbol(axis), Dim::ZERO, extent));
+                continue;
+            }
+            let mut part = task.clone();
+            if position > 0 {
+                task = self.named(task.floor_div(&count), &mut tile.prologue);
+                part = self.named(part - &task * &count, &mut tile.prologue);
+            }
+            let start = self.named(&part * &step, &mut tile.prologue);
+            let length = match fixed {
+                _ if extent.exact_div(&step).is_some_and(|parts| parts == count) => step,
+                Some(_) => is_last(&part, &count) * (extent - &count * &step) + step,
+                None => step.minimum(&(extent - &start)),
+            };
+            tile.ranges.push(Range::new(axis_symbol(axis), start, length));
+            tile.tasks = tile.tasks * count;
+        }
+        tile.ranges.reverse();
+        tile
+    }
+
+    /// A symbol for an index that is never negative.
+    pub(super) fn named(&mut self, index: Dim, statements: &mut Vec<Statement>) -> Dim {
+        if index.as_symbol().is_some() || index.as_constant().is_some() {
+            return index;
+        }
+        let name = self.counter();
+        statements.push(Statement::Let(name.clone(), index));
+        name.into()
+    }
+
+    /// One phase that runs the pieces of a kernel. A few pieces share each task, since they tend
+    /// to touch the same cache lines; many follow one another.
+    pub(super) fn together(&mut self, mut parts: Vec<Phase>) -> Phase {
+        if parts.len() == 1 {
+            return parts.swap_remove(0);
+        }
+        let share_tasks = parts.len() <= tuning::MAX_INTERLEAVED_PIECES;
+        let mut phase = Phase { tasks: Dim::ZERO, work: Dim::ZERO, body: Vec::new() };
+        let whole = self.counter();
+        phase.body.push(Statement::Let(whole.clone(), task_symbol().into()));
+        for part in parts {
+            let own = Dim::from(whole.clone()) - if share_tasks { &Dim::ZERO } else { &phase.tasks };
+            let range =
+                Range { counter: task_symbol(), start: own.maximum(&Dim::ZERO), end: (own + 1).minimum(&part.tasks) };
+            phase.body.push(Statement::Loop { range, body: part.body });
+            phase.tasks = if share_tasks { phase.tasks.maximum(&part.tasks) } else { phase.tasks + part.tasks };
+            phase.work = phase.work + part.work;
+        }
+        phase
+    }
+}
+
+/// 1 for the last of `count` parts, and 0 for the others.
+pub fn is_last(part: &Dim, count: &Dim) -> Dim {
+    (part + 2 - count).maximum(&Dim::ZERO)
+}

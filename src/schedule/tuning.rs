@@ -1,0 +1,111 @@
+//! The numbers that steer the scheduler, and the width of a sweep. None of them affects correctness.
+
+use fuselift_ir::Dim;
+use rustc_hash::FxHashSet;
+
+use super::{Scheduler, Width};
+use crate::indexing::{Linear, axis_symbol, mentions};
+use crate::kernel::{Expr, ExprId};
+use crate::scalar::is_half;
+
+/// Extents and strides up to this are compiled in.
+pub const SMALL: i64 = 4;
+/// Short axes are unrolled into at most this many copies, and this many instructions.
+pub const MAX_COPIES: i64 = 16;
+pub const MAX_UNROLLED_COST: i64 = 2000;
+/// Cuts allowed beyond one for each condition, for the corners of pads on several axes.
+pub const SPARE_CUTS: usize = 24;
+pub const MAX_INTERLEAVED_PIECES: usize = 16;
+
+/// A task is long enough to hide its set-up, and short enough to balance threads.
+pub const TASK_ELEMENTS: i64 = 8192;
+/// The side of a transposed tile.
+pub const TRANSPOSE_TILE: i64 = 64;
+/// A kernel that touches more than this cannot leave its output in any cache.
+pub const STREAMING_BYTES: i64 = 32 << 20;
+
+/// How many terms one lane of an accumulator adds before it joins the compensated total.
+pub const CHAIN: i64 = 32;
+/// How many rows a column reduction reads side by side, if they lie far apart.
+pub const ROW_STREAMS: i64 = 8;
+/// How many columns it covers in one pass down the rows.
+pub const COLUMN_TILE: i64 = 1024;
+/// The longest row whose values are kept in scratch from one stage to the next.
+pub const MAX_KEPT_ROW: i64 = 1 << 16;
+/// A value is kept if computing it again would cost this much.
+pub const WORTH_KEEPING: u32 = 3;
+
+/// A reduction is split over tasks if it has fewer than this without, and this many elements.
+pub const FEW_TASKS: i64 = 8;
+pub const SPLIT_ELEMENTS: i64 = 1 << 17;
+
+impl Scheduler<'_> {
+    pub(super) fn cost(&self, ids: &[ExprId]) -> u32 {
+        ids.iter().map(|&id| self.exprs.get(id).cost()).sum()
+    }
+
+    /// Those of `ids`, which are in order, that change along the axis.
+    pub(super) fn varying(&self, ids: &[ExprId], axis: usize, is_inner: bool) -> Vec<ExprId> {
+        let (symbol, mut varying) = (axis_symbol(axis), FxHashSet::default());
+        let mut varies = |id: &ExprId| {
+            let expr = self.exprs.get(*id);
+            let reads_axis = expr.dim().is_some_and(|dim| mentions(dim, &symbol))
+                || expr.operands().iter().any(|operand| varying.contains(operand));
+            reads_axis && !(is_inner && matches!(expr, Expr::Reduce(..))) && varying.insert(*id)
+        };
+        ids.iter().copied().filter(|id| varies(id)).collect()
+    }
+
+    /// For a sweep of at least `extent` points that computes `roots` and has this many accumulators.
+    pub(super) fn width(
+        &self,
+        roots: &[ExprId],
+        axis: usize,
+        is_inner: bool,
+        extent: &Dim,
+        accumulators: usize,
+    ) -> Width {
+        let varying = self.varying(&self.exprs.reachable(roots.iter().copied(), |_| false), axis, is_inner);
+        let mut widest = 1;
+        for &id in varying.iter().chain(roots) {
+            let expr = self.exprs.get(id);
+            let steps_evenly = |index: &Dim| Linear::of(index).stride(axis).is_some() && expr.operands().is_empty();
+            let own = match expr {
+                // Such an index is computed on words, one point at a time.
+                Expr::Index(index) | Expr::Negative(index) if !steps_evenly(index) => {
+                    return Width { lanes: 1, unroll: 1 };
+                }
+                Expr::Negative(_) => 8,
+                _ if is_half(self.exprs.dtype(id)) => 4,
+                _ => self.exprs.dtype(id).size(),
+            };
+            widest = widest.max(own);
+        }
+        let lanes = self.lanes(widest, extent);
+        if lanes == 1 {
+            return Width { lanes, unroll: 1 };
+        }
+        let registers = self.capabilities.vector_registers;
+        let unroll = match self.cost(&varying) {
+            _ if std::env::var("FL_UNROLL").is_ok() => std::env::var("FL_UNROLL").unwrap().parse().unwrap(),
+            0..=60 => 4,
+            61..=400 => registers / 8,
+            _ => 1,
+        };
+        Width { lanes, unroll: unroll.min(registers / 2 / accumulators.max(1)).max(1) }
+    }
+
+    /// As many lanes of this size as fit a register and the extent. A symbolic extent falls in one
+    /// of a few classes.
+    pub(super) fn lanes(&self, lane_bytes: usize, extent: &Dim) -> usize {
+        let mut lanes = (self.capabilities.vector_bytes / lane_bytes).min(self.max_lanes);
+        while lanes > 1 && !self.facts.at_least(extent, lanes) {
+            lanes = match lanes {
+                _ if extent.as_constant().is_some() => lanes / 2,
+                ..=4 => 1,
+                _ => (lanes / 4).max(4),
+            };
+        }
+        lanes
+    }
+}

@@ -1,0 +1,78 @@
+//! Constant folding. The interpreter's `exp` has other bits than ours, so only ops that are
+//! specified to the bit are folded.
+
+use fuselift_ir::{DType, Literal, NodeId, Op, Result, evaluate_op};
+
+use super::Simplifier;
+
+/// Larger constants are left to the kernels, which are faster than the interpreter.
+const MAX_FOLDED_ELEMENTS: usize = 1024;
+
+impl Simplifier<'_> {
+    /// A constant with the node's value, if it has one that is not in its simplest form.
+    pub(super) fn fold(&mut self, node: NodeId) -> Result<Option<NodeId>> {
+        let (graph, ty) = (&*self.graph, self.graph.ty(node));
+        let is_foldable = match graph.op(node) {
+            Op::Constant(position) => return self.as_uniform(&graph.constant(*position).clone()),
+            Op::Size(size) => size.as_constant().is_some(),
+            Op::Unary(op) => op.is_exact(graph.ty(graph.operands(node)[0]).dtype),
+            Op::Binary(op) => op.is_exact(ty.dtype),
+            Op::Compare(_) | Op::Select | Op::Cast(_) | Op::Bitcast(_) => true,
+            Op::Transpose(_) | Op::Reshape(_) | Op::Concat(_) | Op::Gather(_) => true,
+            _ => false,
+        };
+        let is_small = |node: NodeId| {
+            graph.ty(node).elements().as_constant().is_some_and(|count| count <= MAX_FOLDED_ELEMENTS as i64)
+        };
+        let is_known = |&operand: &NodeId| is_small(operand) && self.has_literal(operand);
+        if !is_foldable || !graph.operands(node).iter().all(is_known) || !is_small(node) {
+            return Ok(None);
+        }
+        let operands: Option<Vec<Literal>> =
+            graph.operands(node).iter().map(|&operand| self.literal(operand)).collect();
+        // A gather that is out of range stays, to fail when it runs.
+        let Some(value) = operands.and_then(|operands| self.evaluate(node, &operands)) else { return Ok(None) };
+        let position = self.graph.add_constant(value);
+        self.add(Op::Constant(position), &[]).map(Some)
+    }
+
+    /// The bits of each element of a scalar, or of a broadcast of one.
+    pub(super) fn uniform_bits(&self, node: NodeId) -> Option<u64> {
+        match (self.graph.op(node), self.graph.operands(node)) {
+            (Op::Scalar(_, bits), _) => Some(*bits),
+            (Op::Broadcast(_), &[source]) if let Op::Scalar(_, bits) = self.graph.op(source) => Some(*bits),
+            _ => None,
+        }
+    }
+
+    fn has_literal(&self, node: NodeId) -> bool {
+        matches!(self.graph.op(node), Op::Constant(_)) || self.uniform_bits(node).is_some()
+    }
+
+    fn literal(&self, node: NodeId) -> Option<Literal> {
+        match (self.graph.op(node), self.graph.operands(node)) {
+            (Op::Constant(position), _) => Some(self.graph.constant(*position).clone()),
+            (_, &[scalar]) => self.evaluate(node, &[self.evaluate(scalar, &[])?]),
+            _ => self.evaluate(node, &[]),
+        }
+    }
+
+    fn evaluate(&self, node: NodeId, operands: &[Literal]) -> Option<Literal> {
+        evaluate_op(self.graph.op(node), operands, self.graph.ty(node), &|_| None).ok()
+    }
+
+    /// A constant whose elements are all equal, as a broadcast scalar: a kernel then needs no load.
+    fn as_uniform(&mut self, literal: &Literal) -> Result<Option<NodeId>> {
+        let mut elements = literal.bytes().chunks_exact(literal.dtype().size());
+        let Some(first) = elements
+            .next()
+            .filter(|first| literal.elements() <= MAX_FOLDED_ELEMENTS && elements.all(|other| other == *first))
+        else {
+            return Ok(None);
+        };
+        let bits = first.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
+        let bits = if literal.dtype() == DType::Bool { (bits != 0).into() } else { bits };
+        let scalar = self.add(Op::Scalar(literal.dtype(), bits), &[])?;
+        self.add(Op::Broadcast(literal.ty().shape), &[scalar]).map(Some)
+    }
+}

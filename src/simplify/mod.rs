@@ -1,0 +1,77 @@
+//! Makes an equal graph with fewer nodes, and with only the reductions that kernels have.
+//!
+//! Every rewrite here is exact for all inputs, NaN, the infinities and -0 included; those of
+//! `fast_math` aside. Each node is rewritten as it is copied, so one pass is enough.
+
+mod constants;
+mod reductions;
+mod rules;
+
+use fuselift_ir::{Graph, NodeId, Op, Result, SourceId, TensorType};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub fn simplify(graph: &Graph, fast_math: bool) -> Result<Graph> {
+    let known = &mut FxHashMap::default();
+    let rewritten = copy_live_nodes(graph, |copy, node, operands| {
+        Simplifier { graph: copy, known, source: graph.source(node), fast_math }.add(graph.op(node).clone(), operands)
+    })?;
+    copy_live_nodes(&rewritten, |copy, node, operands| {
+        copy.push(rewritten.op(node).clone(), operands, rewritten.source(node))
+    })
+}
+
+/// A graph of what `add` makes of each input, and of each node that an output needs.
+fn copy_live_nodes(
+    graph: &Graph,
+    mut add: impl FnMut(&mut Graph, NodeId, &[NodeId]) -> Result<NodeId>,
+) -> Result<Graph> {
+    let mut is_live: Vec<bool> = graph.nodes().map(|node| matches!(graph.op(node), Op::Input(_))).collect();
+    graph.outputs().iter().for_each(|output| is_live[output.index()] = true);
+    for node in graph.nodes().rev() {
+        if is_live[node.index()] {
+            graph.operands(node).iter().for_each(|operand| is_live[operand.index()] = true);
+        }
+    }
+    let mut copy = graph.without_nodes();
+    let mut moved: Vec<NodeId> = graph.nodes().collect();
+    for node in graph.nodes().filter(|node| is_live[node.index()]) {
+        let operands: Operands = graph.operands(node).iter().map(|operand| moved[operand.index()]).collect();
+        moved[node.index()] = add(&mut copy, node, &operands)?;
+    }
+    copy.set_outputs(graph.outputs().iter().map(|output| moved[output.index()]).collect());
+    Ok(copy)
+}
+
+type Operands = SmallVec<[NodeId; 3]>;
+
+struct Simplifier<'a> {
+    graph: &'a mut Graph,
+    /// What each op on given operands has become.
+    known: &'a mut FxHashMap<(Op, Operands), NodeId>,
+    source: SourceId,
+    fast_math: bool,
+}
+
+impl Simplifier<'_> {
+    /// A node with the value of `op`. Rules call this for their parts, to a fixed depth.
+    fn add(&mut self, op: Op, operands: &[NodeId]) -> Result<NodeId> {
+        let key = (op, Operands::from_slice(operands));
+        if let Some(&node) = self.known.get(&key) {
+            return Ok(node);
+        }
+        let node = match self.rewrite(&key.0, operands)? {
+            Some(node) => node,
+            None => {
+                let node = self.graph.push(key.0.clone(), operands, self.source)?;
+                self.fold(node)?.unwrap_or(node)
+            }
+        };
+        self.known.insert(key, node);
+        Ok(node)
+    }
+
+    fn ty(&self, node: NodeId) -> TensorType {
+        self.graph.ty(node).clone()
+    }
+}
