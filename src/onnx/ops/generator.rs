@@ -91,6 +91,6 @@ pub fn one_hot<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     }
     let mut shape = vec![Dim::ONE; indices.rank()];
     shape[resolve_axis(axis, indices)?] = depth.clone();
-    let [off, on] = [0, 1].map(|at| values.reshape([2]).slice([at..at + 1]).reshape([0; 0]));
+    let [off, on] = [0, 1].map(|at| values.reshape([2]).slice_axis(0, at..at + 1).reshape([0; 0]));
     Ok(indices.eq(node.builder.iota(depth).reshape(shape)).select(on, off))
 }
