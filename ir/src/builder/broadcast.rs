@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::invalid;
+use crate::graph::proves_non_negative;
 use crate::{Builder, Dim, Op, Shape, Value};
 
 /// For each size that came from broadcasting symbolic sizes, those sizes, sorted.
@@ -21,6 +22,8 @@ impl Broadcasts {
             (Some(1), _) | (None, Some(_)) => return Some(b.clone()),
             (Some(_), None) => return Some(a.clone()),
             (Some(_), Some(_)) => return None,
+            (None, None) if prevails(a, b) => return Some(a.clone()),
+            (None, None) if prevails(b, a) => return Some(b.clone()),
             (None, None) => {}
         }
         let parts_of = |size| self.0.get(size).map_or(std::slice::from_ref(size), Vec::as_slice);
@@ -42,6 +45,12 @@ impl Broadcasts {
         }
         Some(shape)
     }
+}
+
+/// Whether `size` is never the one that stretches, as with `n` against `min(n, 512)`: it is no smaller
+/// than `other`, and it is 0 whenever `other` is.
+fn prevails(size: &Dim, other: &Dim) -> bool {
+    proves_non_negative(&(size - other)) && proves_non_negative(&(other - size.minimum(&Dim::ONE)))
 }
 
 impl Builder {

@@ -18,7 +18,7 @@ use crate::{Literal, Op, Result, Signature, TensorType};
 
 pub(crate) use infer::{check_dim, check_limits};
 pub use module::Module;
-pub(crate) use proof::{at_least_zero, is_positive, magnitude};
+pub(crate) use proof::{at_least_zero, is_positive, magnitude, proves_non_negative};
 pub(crate) use requirement::{Condition, Verdict};
 pub use source::{Origin, Source, SourceId};
 

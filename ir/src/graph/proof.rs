@@ -6,7 +6,7 @@ use crate::{Atom, Dim};
 const MAX_CASES: u32 = 48;
 
 /// Whether `dim` is never negative, by cases on each minimum and maximum in it.
-pub(super) fn proves_non_negative(dim: &Dim) -> bool {
+pub(crate) fn proves_non_negative(dim: &Dim) -> bool {
     by_cases(dim, &mut { MAX_CASES })
 }
 

@@ -36,6 +36,14 @@ fn the_exported_form_of_expand_keeps_its_sizes_simple() {
 }
 
 #[test]
+fn a_table_cut_to_the_length_keeps_that_size() {
+    let model = with_sizes().initializer("table", counting(&[4, 6])).node("rows = Slice(table, zero, length)");
+    let model = model.node("y = Add(x, rows)");
+    assert_eq!(model.output_type(), "f32[b, n, 6]");
+    assert_fails(interpret(&model.import().unwrap(), &[counting(&[1, 5, 6])]), "broadcast");
+}
+
+#[test]
 fn sizes_are_also_ordinary_tensors() {
     let model = with_sizes().node("y = Mul(s, two)").node("y1 = Size(x)");
     assert_eq!(model.run(&[counting(&[2, 5, 6])]), [vector(&[4i64, 10, 12]), scalar(60i64)]);
@@ -116,5 +124,5 @@ fn an_undeclared_rank_comes_from_the_feed() {
 #[test]
 fn sizes_that_depend_on_data_are_refused() {
     let model = Model::new(13).input("x", F32, "2").node("s = Cast(x)").with("to", 7).node("y = ConstantOfShape(s)");
-    assert_eq!(assert_fails(model.import(), "sizes cannot be computed").kind(), ErrorKind::Unsupported);
+    assert_eq!(assert_fails(model.import(), "only from integer inputs").kind(), ErrorKind::Unsupported);
 }
