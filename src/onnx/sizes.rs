@@ -125,6 +125,7 @@ impl<'b> Sizes<'b> {
                 }
                 Ok(symbols)
             }
+            (Op::Input(_), []) => Err(unsupported!("sizes can come only from integer inputs, not from {}", value.ty())),
             (Op::Scalar(..) | Op::Constant(_), []) => {
                 let literal = value.as_constant().ok_or_else(refusal)?;
                 let numbers = (0..literal.elements()).map(|at| whole_number(&literal, at).map(Dim::from));

@@ -33,6 +33,13 @@ pub fn cast<'b>(node: &Node<'_, 'b>, dtype: DType) -> Result<Value<'b>> {
     Ok(node.input(0)?.cast(dtype))
 }
 
+/// The byte of a bool is 0 or 1.
+pub fn bit_cast<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
+    let as_stored = |dtype| if dtype == DType::Bool { DType::U8 } else { dtype };
+    let (x, to) = (node.input(0)?, node.required("to")?);
+    Ok(x.cast(as_stored(x.dtype())).bitcast(as_stored(to)).cast(to))
+}
+
 pub fn clip<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     let x = node.input(0)?;
     if node.opset < 11 {

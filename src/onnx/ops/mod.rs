@@ -36,7 +36,7 @@ pub const STANDARD_OPS: &[Row] = &[
     ("Atan", 1, Unary(UnaryOp::Atan)),
     ("Atanh", 9, Unary(UnaryOp::Atanh)),
     ("BatchNormalization", 1, Many(normalization::batch)),
-    ("BitCast", 26, One(|node| Ok(node.input(0)?.bitcast(node.required("to")?)))),
+    ("BitCast", 26, One(arithmetic::bit_cast)),
     ("BitShift", 11, One(arithmetic::bit_shift)),
     ("BitwiseAnd", 18, Binary(BinaryOp::And)),
     ("BitwiseNot", 18, Unary(UnaryOp::Not)),

@@ -92,6 +92,7 @@ fn a_small_literal_exponent_becomes_products() {
 #[test]
 fn integer_ops() {
     let x = || on(28, vector(&[-7i32, 7])).initializer("k", scalar(2i32));
+    assert_eq!(on(26, vector(&[true, false])).node("y = BitCast(x)").with("to", 3).run(&[]), [vector(&[1i8, 0])]);
     assert_eq!(x().node("y = Mod(x, k)").run(&[]), [vector(&[1, 1])]);
     assert_eq!(x().node("y = Mod(x, k)").with("fmod", 1).run(&[]), [vector(&[-1, 1])]);
     assert_eq!(x().node("y = BitShift(x, k)").with("direction", "RIGHT").run(&[]), [vector(&[-2, 1])]);
