@@ -1,0 +1,125 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser};
+use fuselift::{Backend, CompileOptions, FeatureSet, Stage};
+
+/// Fuses a tensor graph into native CPU kernels, and runs, times or shows them.
+#[derive(Parser)]
+#[command(name = "fuselift", version)]
+pub enum Command {
+    /// Run a model on .npy inputs
+    Run {
+        #[command(flatten)]
+        job: Job,
+        /// Write each output to DIR/NAME.npy instead of printing it
+        #[arg(long, value_name = "DIR")]
+        output_dir: Option<PathBuf>,
+    },
+    /// Time the compilation and the calls of a model; inputs that are not given are made up
+    Bench {
+        #[command(flatten)]
+        job: Job,
+        /// Print the figures as one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a model at one stage of its compilation; inputs that are not given are made up
+    Dump {
+        #[command(flatten)]
+        job: Job,
+        /// The stage to print
+        #[arg(long, value_parser = one_of(Stage::ALL.iter().map(|&stage| (stage.name(), stage)).collect()))]
+        stage: Stage,
+    },
+}
+
+/// What to compile, how, and for which inputs.
+#[derive(Args)]
+pub struct Job {
+    /// A .fl or .onnx file
+    pub model: PathBuf,
+    /// The function to take from a .fl file that has several
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Read the input NAME from a file; repeat for each input
+    #[arg(long = "input", value_name = "NAME=FILE.npy", value_parser = named_file)]
+    pub inputs: Vec<(String, PathBuf)>,
+    /// Give the symbolic dimension NAME a size; repeat for each dimension
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
+    pub dims: Vec<(String, i64)>,
+    /// The most threads that a call uses [default: all available]
+    #[arg(long, value_name = "N", value_parser = thread_count, help_heading = "Compilation")]
+    threads: Option<usize>,
+    /// Compile one kernel for each op
+    #[arg(long, help_heading = "Compilation")]
+    no_fuse: bool,
+    /// Allow rewrites that change how floats round
+    #[arg(long, help_heading = "Compilation")]
+    fast_math: bool,
+    /// What makes the code
+    #[arg(long, default_value = "auto", value_parser = one_of(backends()), help_heading = "Compilation")]
+    backend: Backend,
+    /// The instructions that the code may use
+    #[arg(long, default_value = "host", value_parser = one_of(feature_sets()), help_heading = "Compilation")]
+    features: FeatureSet,
+}
+
+impl Job {
+    pub fn compile_options(&self) -> CompileOptions {
+        let options = CompileOptions::new()
+            .backend(self.backend)
+            .features(self.features)
+            .fuse(!self.no_fuse)
+            .fast_math(self.fast_math);
+        match self.threads {
+            Some(threads) => options.threads(threads),
+            None => options,
+        }
+    }
+}
+
+fn backends() -> Vec<(&'static str, Backend)> {
+    vec![
+        ("auto", Backend::Auto),
+        ("cranelift", Backend::Cranelift),
+        ("x86", Backend::X86),
+        ("interpreter", Backend::Interpreter),
+    ]
+}
+
+fn feature_sets() -> Vec<(&'static str, FeatureSet)> {
+    vec![
+        ("host", FeatureSet::host()),
+        ("avx512", FeatureSet::Avx512),
+        ("avx2", FeatureSet::Avx2),
+        ("baseline", FeatureSet::BASELINE),
+    ]
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(choices: Vec<(&'static str, T)>) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|&(name, _)| name)).try_map(move |given| {
+        choices.iter().find(|(name, _)| *name == given).map(|&(_, choice)| choice).ok_or("not one of the choices")
+    })
+}
+
+/// Splits at the first `=`, since a path may hold more.
+fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    match text.split_once('=') {
+        Some((name, path)) if !name.is_empty() && !path.is_empty() => Ok((name.to_owned(), path.into())),
+        _ => Err("expected the input's name and its file, as in x=data/x.npy"),
+    }
+}
+
+fn named_size(text: &str) -> Result<(String, i64), &'static str> {
+    text.rsplit_once('=')
+        .and_then(|(name, size)| Some((name.to_owned(), size.parse().ok()?)))
+        .filter(|(name, size)| !name.is_empty() && *size >= 0)
+        .ok_or("expected the dimension's name and a size of 0 or more, as in batch=8")
+}
+
+fn thread_count(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("expected a number of 1 or more")
+}

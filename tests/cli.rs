@@ -1,0 +1,286 @@
+//! The `fuselift` program, run as a user runs it. Its .npy files are checked by an independent reader.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use fuselift::Stage;
+use tempfile::TempDir;
+
+const ADD: &str = "func add(x: f32[n, 3], bias: f32[3]) -> (y) {\n  y = x + bias\n}\n";
+const RUN_ADD: &str = "run add.fl --input x=x.npy --input bias=bias.npy";
+const PRINTED_SUM: &str = "y: f32[2, 3] =\n[[11.0, 22.0, 33.0],\n [14.0, 25.0, 36.0]]\n";
+
+/// A working folder that starts with `add.fl` and inputs for it.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Folder {
+        let folder = Folder(TempDir::new().unwrap());
+        folder.write("add.fl", ADD);
+        folder.write("x.npy", npy("<f4", "(2, 3)", &floats(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])));
+        folder.write("bias.npy", npy("<f4", "(3,)", &floats(&[10.0, 20.0, 30.0])));
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path().join(name)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// A `+` in the line stands for a space inside an argument.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_fuselift"));
+        command.current_dir(self.0.path()).args(line.split_whitespace().map(|word| word.replace('+', " ")));
+        command
+    }
+
+    #[track_caller]
+    fn succeeds(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn fails(&self, line: &str, code: i32, expected: &str) {
+        let output = self.command(line).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(code), "{line}: {message}");
+        assert!(message.contains(expected), "{line}: expected {expected:?} in {message:?}");
+        assert!(output.stdout.is_empty());
+    }
+}
+
+fn floats(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    npy_with_header(1, &format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}, }}\n"), data)
+}
+
+fn npy_with_header(version: u8, header: &str, data: &[u8]) -> Vec<u8> {
+    let length = (header.len() as u32).to_le_bytes();
+    [b"\x93NUMPY", &[version, 0][..], &length[..if version == 1 { 2 } else { 4 }], header.as_bytes(), data].concat()
+}
+
+#[test]
+fn prints_the_same_result_with_every_option() {
+    let folder = Folder::new();
+    let backends = ["--backend interpreter", "--backend cranelift", "--features baseline"];
+    for options in ["", "--no-fuse", "--fast-math", "--threads 3", "--dim n=2"].into_iter().chain(backends) {
+        assert_eq!(folder.succeeds(&format!("{RUN_ADD} {options}")), PRINTED_SUM, "{options}");
+    }
+}
+
+#[test]
+fn writes_outputs_that_another_reader_accepts() {
+    let folder = Folder::new();
+    assert_eq!(folder.succeeds(&format!("{RUN_ADD} --output-dir new/out")), "");
+    assert_eq!(folder.list("new/out"), ["y.npy"]);
+    let bytes = folder.read("new/out/y.npy");
+    assert_eq!((bytes.len() - 6 * 4) % 64, 0, "the elements are aligned");
+    let file = npyz::NpyFile::new(&bytes[..]).unwrap();
+    assert_eq!(file.shape(), [2, 3]);
+    assert_eq!(file.into_vec::<f32>().unwrap(), [11.0, 22.0, 33.0, 14.0, 25.0, 36.0]);
+}
+
+#[test]
+fn reads_every_version_and_order() {
+    let folder = Folder::new();
+    let by_column: Vec<u8> = [1f32, 4.0, 2.0, 5.0, 3.0, 6.0].iter().flat_map(|value| value.to_be_bytes()).collect();
+    for version in 1..=3 {
+        let header = "{\"shape\":(2L,3L),\"fortran_order\":True,\"descr\":\">f4\"}   \n";
+        folder.write("x.npy", npy_with_header(version, header, &by_column));
+        assert_eq!(folder.succeeds(RUN_ADD), PRINTED_SUM);
+    }
+}
+
+#[test]
+fn every_dtype_and_rank_survives_a_round_trip() {
+    let folder = Folder::new();
+    let floats = [("f16", "<f2"), ("bf16", "<V2"), ("f32", "<f4"), ("f64", "<f8"), ("bool", "|b1")];
+    let signed = [("i8", "|i1"), ("i16", "<i2"), ("i32", "<i4"), ("i64", "<i8")];
+    let unsigned = [("u8", "|u1"), ("u16", "<u2"), ("u32", "<u4"), ("u64", "<u8")];
+    for (dtype, descr) in floats.into_iter().chain(signed).chain(unsigned) {
+        for (dims, tuple, shape) in [("", "()", &[][..]), ("3", "(3,)", &[3]), ("0, 2", "(0, 2)", &[0, 2])] {
+            let length = shape.iter().product::<u64>() * descr[2..].parse::<u64>().unwrap();
+            let data: Vec<u8> = (1..=length).map(|position| position as u8 % 2).collect();
+            folder.write("f.fl", format!("func f(x: {dtype}[{dims}]) -> (y) {{\n y = max(x, x)\n}}"));
+            folder.write("x.npy", npy(descr, tuple, &data));
+            folder.succeeds("run f.fl --input x=x.npy --output-dir .");
+            let bytes = folder.read("y.npy");
+            let mut rest = &bytes[..];
+            let header = npyz::NpyHeader::from_reader(&mut rest).unwrap();
+            assert_eq!((header.dtype().descr(), header.shape(), rest), (format!("'{descr}'"), shape, &data[..]));
+        }
+    }
+}
+
+#[test]
+fn takes_awkward_paths() {
+    let folder = Folder::new();
+    folder.write("my model.FL", ADD);
+    folder.write("lr=0.1 x.NPY", folder.read("x.npy"));
+    assert_eq!(folder.succeeds("run my+model.FL --input=x=lr=0.1+x.NPY --input bias=bias.npy"), PRINTED_SUM);
+}
+
+#[test]
+#[cfg(unix)]
+fn reads_an_input_from_a_pipe() {
+    let folder = Folder::new();
+    let mut command = folder.command("run add.fl --input x=/dev/stdin --input bias=bias.npy");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(&folder.read("x.npy")).unwrap();
+    assert_eq!(child.wait_with_output().unwrap().stdout, PRINTED_SUM.as_bytes());
+}
+
+#[test]
+fn names_what_is_wrong_with_an_input_file() {
+    let folder = Folder::new();
+    let cases: [(Vec<u8>, &str); 13] = [
+        (Vec::new(), "input 'x': x.npy: the file is empty"),
+        ("1,2,3\n".into(), "not a .npy file"),
+        ("PK\x03\x04 and so on".into(), ".npz"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n".into(), "Git LFS pointer"),
+        (folder.read("x.npy")[..30].into(), "ends inside its header"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".into(), "the header claims 4294967295 bytes"),
+        (npy("<f4", "(100000000000000, 3)", &[0; 24]), "1200000000000000 bytes, but 24 follow"),
+        (npy("<f4", "(1, 3)", &[0; 24]), "12 bytes, but 24 follow"),
+        (npy("<f4", "(10000000000000, 10000000000000)", &[]), "no file can hold"),
+        (npy("<f4", "(-2, 3)", &[]), "no valid 'shape'"),
+        (npy("<c8", "(2, 3)", &[0; 48]), "dtype '<c8' is not supported"),
+        (npy("<f8", "(2, 3)", &[0; 48]), "f64"),
+        (npy("<f4", "(3, 2)", &[0; 24]), "[3, 2]"),
+    ];
+    for (contents, expected) in cases {
+        folder.write("x.npy", contents);
+        folder.fails(&format!("{RUN_ADD} --output-dir out"), 1, expected);
+        assert_eq!(folder.list("."), ["add.fl", "bias.npy", "x.npy"]);
+    }
+}
+
+#[test]
+fn lists_the_valid_names() {
+    let folder = Folder::new();
+    let valid = "the model's inputs are: 'x', 'bias'";
+    folder.fails("run add.fl --input x=x.npy", 1, "missing input 'bias'");
+    folder.fails("run add.fl", 1, valid);
+    folder.fails("run add.fl --input X=x.npy", 1, &format!("invalid input 'X'; {valid}"));
+    folder.fails(&format!("{RUN_ADD} --input x=x.npy"), 1, &format!("input 'x' is given twice; {valid}"));
+    folder.fails("bench add.fl --dim m=4", 1, "invalid dimension 'm'; the model's symbolic dimensions are: 'n'");
+    folder.fails(&format!("{RUN_ADD} --dim n=4"), 1, "--dim n=4 disagrees");
+}
+
+#[test]
+fn names_what_is_wrong_with_a_model() {
+    let folder = Folder::new();
+    folder.write("typo.fl", "func f(x: f32[2]) -> (y) {\n  y = x + z\n}\n");
+    folder.write("large.onnx", "version https://git-lfs.github.com/spec/v1\n");
+    folder.write("noise.ONNX", [0xff; 40]);
+    folder.fails("run typo.fl", 1, "y = x + z");
+    folder.fails("run large.onnx", 1, "Git LFS pointer");
+    folder.fails("run noise.ONNX", 1, "not an ONNX model");
+    folder.fails("run absent.fl", 1, "absent.fl");
+    folder.fails("run x.npy", 1, ".fl or .onnx");
+}
+
+#[test]
+fn chooses_among_functions() {
+    let folder = Folder::new();
+    folder.write("add.fl", format!("func other(x: f32[3]) -> (y) {{\n y = -x\n}}\n{ADD}"));
+    assert_eq!(folder.succeeds(&format!("{RUN_ADD} --function add")), PRINTED_SUM);
+    folder.fails(RUN_ADD, 1, "'other', 'add'");
+    folder.fails(&format!("{RUN_ADD} --function sub"), 1, "'other', 'add'");
+}
+
+#[test]
+fn a_wrong_command_line_exits_with_2() {
+    let folder = Folder::new();
+    folder.fails("", 2, "Usage");
+    folder.fails("run add.fl --input x.npy", 2, "x=data/x.npy");
+    folder.fails("run add.fl --threads 0", 2, "1 or more");
+    folder.fails("bench add.fl --dim n=-1", 2, "0 or more");
+    folder.fails("run add.fl --backend llvm", 2, "cranelift");
+    folder.fails("dump add.fl --stage ast", 2, "simplified");
+}
+
+#[test]
+fn refuses_features_that_the_cpu_lacks() {
+    if fuselift::FeatureSet::Avx512.is_available() {
+        return println!("skipped: this CPU has AVX-512");
+    }
+    Folder::new().fails(&format!("{RUN_ADD} --features avx512"), 1, "avx512");
+}
+
+#[test]
+fn output_files_get_safe_and_distinct_names() {
+    let folder = Folder::new();
+    let body = "\"a/b\" = x + 1\n a_b = x + 2\n \"../c\" = x + 3\n";
+    folder.write("f.fl", format!("func f(x: f32[3]) -> (\"a/b\", a_b, \"../c\") {{\n {body}}}"));
+    folder.succeeds("run f.fl --input x=bias.npy --output-dir out");
+    assert_eq!(folder.list("out"), ["___c.npy", "a_b.npy", "a_b_2.npy"]);
+    assert!(folder.read("out/a_b.npy").ends_with(&floats(&[12.0, 22.0, 32.0])));
+}
+
+#[test]
+fn writes_no_output_unless_it_can_write_all() {
+    let folder = Folder::new();
+    folder.write("f.fl", "func f(x: f32[3]) -> (a, b) {\n a = x + 1\n b = x + 2\n}");
+    fs::create_dir_all(folder.0.path().join("out/b.npy")).unwrap();
+    folder.write("out/a.npy", "old");
+    folder.fails("run f.fl --input x=bias.npy --output-dir out", 1, "b.npy");
+    assert_eq!(folder.list("out"), ["a.npy", "b.npy"]);
+    assert_eq!(folder.read("out/a.npy"), b"old");
+}
+
+#[test]
+fn summarises_a_big_output() {
+    let folder = Folder::new();
+    folder.write("f.fl", "func f(x: f32[n]) -> (y) {\n y = abs(x)\n}");
+    folder.write("x.npy", npy("<f4", "(2000,)", &floats(&Vec::from_iter((0..2000u16).map(f32::from)))));
+    let expected = "y: f32[2000] = [   0.0,    1.0,    2.0, ..., 1997.0, 1998.0, 1999.0]\n";
+    assert_eq!(folder.succeeds("run f.fl --input x=x.npy"), expected);
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = Folder::new().command(RUN_ADD).stdout(writer).output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn bench_makes_up_inputs_and_counts_kernels() {
+    let folder = Folder::new();
+    folder.write("f.fl", "func f(x: f32[n], z: f32[n]) -> (y) {\n y = exp(x) * z\n}");
+    for (options, kernels) in [("--dim n=5", 1), ("--input z=bias.npy --no-fuse", 2)] {
+        let text = folder.succeeds(&format!("bench f.fl --json {options}"));
+        let report: serde_json::Value = serde_json::from_str(&text).unwrap();
+        assert_eq!(report["kernels"], kernels);
+        assert!(["compile_ms", "first_us", "median_us"].iter().all(|field| report[field].is_f64()), "{report}");
+    }
+    folder.fails("bench f.fl --dim n=9000000000000000000", 1, "cannot make up input 'x'");
+}
+
+#[test]
+fn dumps_every_stage_without_inputs() {
+    let folder = Folder::new();
+    for stage in Stage::ALL {
+        assert_ne!(folder.succeeds(&format!("dump add.fl --stage {}", stage.name())).trim(), "", "{stage:?}");
+    }
+    folder.write("add.fl", folder.succeeds("dump add.fl --stage graph"));
+    assert_eq!(folder.succeeds(RUN_ADD), PRINTED_SUM);
+}
