@@ -1,0 +1,324 @@
+//! Makes a valid example from a seed: its sizes, inputs, layouts and the ops that compute.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use fuselift::ir::{BinaryOp, Builder, CompareOp, DType, Dim, ReduceOp, UnaryOp, Value};
+
+use crate::support::array::Layout;
+use crate::support::data::{Data, Kind};
+use crate::support::example::{self, Example};
+use crate::support::rebuild::Changes;
+
+pub fn example(seed: u64) -> Example {
+    let builder = Builder::new(&format!("seed_{seed}"));
+    let mut random = Rng::with_seed(seed);
+    let is_large = random.usize(..16) == 0;
+    let mut generator = Generator {
+        builder: &builder,
+        most_elements: if is_large { 300_000 } else { 4000 },
+        kind: Kind::ALL[random.usize(..3)],
+        is_exact: random.usize(..4) == 0,
+        symbolic_share: random.usize(..=4),
+        strided_share: random.usize(..=3),
+        indexing_share: random.usize(..=5),
+        random,
+        values: Vec::new(),
+        unused: Vec::new(),
+        sizes: BTreeMap::new(),
+        data: BTreeMap::new(),
+        layouts: BTreeMap::new(),
+    };
+    generator.generate(is_large);
+    let Generator { sizes, data, layouts, .. } = generator;
+    let graph = builder.finish().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    Example { graph: Changes::none(&graph).apply(&graph).unwrap(), sizes, data, layouts }
+}
+
+pub struct Generator<'b> {
+    pub builder: &'b Builder,
+    pub random: Rng,
+    most_elements: usize,
+    kind: Kind,
+    /// Whether to keep to small integers and ops that keep them so, so that float sums are exact.
+    is_exact: bool,
+    /// Out of 4.
+    symbolic_share: usize,
+    /// Out of 4.
+    strided_share: usize,
+    /// Out of 8.
+    indexing_share: usize,
+    values: Vec<Value<'b>>,
+    /// Positions in `values`.
+    unused: Vec<usize>,
+    sizes: BTreeMap<String, usize>,
+    data: BTreeMap<String, Data>,
+    layouts: BTreeMap<String, Layout>,
+}
+
+impl<'b> Generator<'b> {
+    fn generate(&mut self, is_large: bool) {
+        let sizes = if is_large { self.large_sizes() } else { self.small_sizes() };
+        let shape: Vec<Dim> = sizes.into_iter().map(|size| self.dim(size)).collect();
+        let dtype = self.dtype();
+        self.values = vec![self.input(dtype, &shape)];
+        let most_steps = if is_large { 5 } else { self.one_of(&[3, 8, 8, 20]) };
+        for _ in 0..self.random.usize(1..=most_steps) {
+            let x = self.pick();
+            let result =
+                if self.random.usize(..8) < self.indexing_share { self.indexing(x) } else { self.computation(x) };
+            // A step may go over a limit, such as that on the size of a symbolic expression.
+            if self.builder.take_error().is_ok() && self.room(&result.shape()) <= 2 * self.most_elements {
+                self.unused.push(self.values.len());
+                self.values.push(result);
+            }
+        }
+        let mut outputs = std::mem::take(&mut self.unused);
+        while outputs.is_empty() || self.one_in(4) {
+            outputs.push(self.random.usize(..self.values.len()));
+        }
+        for (number, position) in outputs.into_iter().enumerate() {
+            let name = format!("y{number}");
+            self.builder.output(&name, self.values[position]);
+            self.lay_out(&name, self.values[position].rank(), &[1, 1, 1, -1, 2, -3]);
+        }
+    }
+
+    fn small_sizes(&mut self) -> Vec<usize> {
+        let mut sizes = Vec::new();
+        for _ in 0..self.one_of(&[0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5]) {
+            let size = match self.random.usize(..32) {
+                0 => 0,
+                1..4 => 1,
+                4..14 => self.random.usize(2..=4),
+                14..20 => self.random.usize(5..20),
+                20..24 => 1 << self.random.usize(3..8),
+                24..30 => self.random.usize(20..80),
+                _ => self.random.usize(80..700),
+            };
+            let room = self.most_elements / sizes.iter().map(|&size: &usize| size.max(1)).product::<usize>();
+            sizes.push(size.min(room));
+        }
+        self.random.shuffle(&mut sizes);
+        sizes
+    }
+
+    /// Enough for several tasks: long rows, wide columns, or many short ones.
+    fn large_sizes(&mut self) -> Vec<usize> {
+        let mut sizes = Vec::new();
+        let mut elements = self.random.usize(self.most_elements / 8..self.most_elements / 2);
+        for _ in 0..self.one_of(&[0, 1, 1, 1, 2, 2]) {
+            let most = self.one_of(&[4, 4, 40, 400]);
+            sizes.push(self.random.usize(1..=most.min(elements)));
+            elements /= sizes[sizes.len() - 1];
+        }
+        sizes.push(elements);
+        self.random.shuffle(&mut sizes);
+        sizes
+    }
+
+    fn computation(&mut self, x: Value<'b>) -> Value<'b> {
+        let dtype = x.dtype();
+        match self.random.usize(..22) {
+            0..4 | 20 | 21 => {
+                let ops = UnaryOp::ALL.iter().filter(|op| op.accepts(dtype) && (!self.is_exact || op.cost() < 8));
+                x.unary(self.one_of(&ops.copied().collect::<Vec<_>>()))
+            }
+            4..10 => {
+                let most_cost = if self.is_exact || self.random.bool() { 3 } else { u32::MAX };
+                let ops = BinaryOp::ALL.iter().filter(|op| op.accepts(dtype) && op.cost() <= most_cost);
+                let op = self.one_of(&ops.copied().collect::<Vec<_>>());
+                let [a, b] = self.with_partner(x);
+                a.binary(op, b)
+            }
+            10 => self.comparison(x),
+            11 => {
+                let (condition, [a, b]) = (self.comparison(x), self.with_partner(x));
+                let condition = if condition.shape() == x.shape() { condition } else { x.cast(DType::Bool) };
+                condition.select(a, b)
+            }
+            12 | 13 => x.cast(self.dtype()),
+            14 if dtype != DType::Bool && !self.is_exact && self.random.bool() => {
+                let alike = DType::ALL.iter().filter(|other| other.size() == dtype.size() && **other != DType::Bool);
+                x.bitcast(self.one_of(&alike.copied().collect::<Vec<_>>()))
+            }
+            15 if dtype.is_float() && !self.is_exact => self.composite(x),
+            16 => {
+                // A reduction and a consumer of it, as in a norm.
+                let reduced = self.reduction(x, true).cast(dtype);
+                x.binary(if dtype == DType::Bool { BinaryOp::Xor } else { BinaryOp::Sub }, reduced)
+            }
+            _ => {
+                let keepdims = self.random.bool();
+                self.reduction(x, keepdims)
+            }
+        }
+    }
+
+    fn comparison(&mut self, x: Value<'b>) -> Value<'b> {
+        let [a, b] = self.with_partner(x);
+        a.compare(self.one_of(CompareOp::ALL), b)
+    }
+
+    fn reduction(&mut self, x: Value<'b>, keepdims: bool) -> Value<'b> {
+        let (axes, shape) = (self.some_axes(x), x.shape());
+        let is_empty = axes.iter().any(|&axis| self.size(&shape[axis as usize]) == 0);
+        let mut ops = [ReduceOp::ALL, &[ReduceOp::Sum; 3]].concat();
+        ops.retain(|op| op.accepts(x.dtype()) && !(is_empty && matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax)));
+        x.reduce(self.one_of(&ops), &axes, keepdims)
+    }
+
+    fn composite(&mut self, x: Value<'b>) -> Value<'b> {
+        let axes = self.some_axes(x);
+        match self.random.usize(..9) {
+            0 | 1 => x.softmax(&axes),
+            2 => x.log_softmax(&axes),
+            3 => x.logsumexp(&axes, self.random.bool()),
+            4 => x.variance(&axes, self.random.bool(), self.random.u32(..2)),
+            5 => x.layer_norm(&axes, Some(self.smaller_operand(x)), Some(self.smaller_operand(x)), 1e-5),
+            6 => x.rms_norm(&axes, Some(self.smaller_operand(x)), 1e-5),
+            _ => self.one_of(&[
+                Value::relu,
+                Value::gelu,
+                Value::gelu_tanh,
+                Value::silu,
+                Value::softplus,
+                Value::hard_swish,
+            ])(x),
+        }
+    }
+
+    fn some_axes(&mut self, x: Value<'b>) -> Vec<i64> {
+        let mut axes = x.axes();
+        match self.random.usize(..4) {
+            0 => axes.retain(|_| self.random.bool()),
+            1 => axes = self.random.choice(axes).into_iter().collect(),
+            2 => axes = axes.split_off(self.random.usize(..x.rank().max(1))),
+            _ => axes = axes.pop().into_iter().collect(),
+        }
+        axes
+    }
+
+    /// `x` and something of its dtype that broadcasts with it, in either order.
+    pub fn with_partner(&mut self, x: Value<'b>) -> [Value<'b>; 2] {
+        let (shape, one) = (x.shape(), Dim::from(1));
+        let fits = |other: &Value| {
+            let mut pairs = shape.iter().rev().zip(other.shape().into_iter().rev());
+            pairs.all(|(own, other)| *own == other || *own == one || other == one)
+        };
+        let earlier =
+            self.random.choice((0..self.values.len()).filter(|&at| fits(&self.values[at])).collect::<Vec<_>>());
+        let partner = match earlier {
+            Some(position) if self.random.bool() => self.take(position).cast(x.dtype()),
+            _ => self.smaller_operand(x),
+        };
+        if self.random.bool() { [x, partner] } else { [partner, x] }
+    }
+
+    /// An input or a constant that broadcasts to the shape of `x`.
+    fn smaller_operand(&mut self, x: Value<'b>) -> Value<'b> {
+        let mut shape = x.shape().to_vec();
+        match self.random.usize(..8) {
+            0 | 1 => return self.constant(x.dtype(), &[]),
+            2 | 3 => drop(shape.drain(..self.random.usize(..=x.rank()))),
+            4 | 5 => {
+                shape.iter_mut().for_each(|dim| *dim = if self.random.bool() { Dim::from(1) } else { dim.clone() })
+            }
+            // Whether this one is stretched is known only at run time.
+            6 if x.rank() > 0 && self.one_in(3) => {
+                let axis = self.random.usize(..x.rank());
+                let size = if self.random.bool() { 1 } else { self.size(&shape[axis]) };
+                shape[axis] = self.symbol(size);
+            }
+            _ => {}
+        }
+        self.input_or_constant(x.dtype(), &shape)
+    }
+
+    pub fn input_or_constant(&mut self, dtype: DType, shape: &[Dim]) -> Value<'b> {
+        let sizes: Option<Vec<usize>> = shape.iter().map(|dim| dim.as_constant().map(|size| size as usize)).collect();
+        match sizes {
+            Some(sizes) if self.room(shape) <= 40 && self.one_in(3) => self.constant(dtype, &sizes),
+            _ => self.input(dtype, shape),
+        }
+    }
+
+    pub fn constant(&mut self, dtype: DType, shape: &[usize]) -> Value<'b> {
+        let kind = if self.is_exact { Kind::Small } else { self.one_of(&Kind::ALL) };
+        self.builder.constant(Data::Made(kind, self.random.u64(..)).literal(dtype, shape).unwrap())
+    }
+
+    pub fn input(&mut self, dtype: DType, shape: &[Dim]) -> Value<'b> {
+        self.input_of(if self.is_exact { Kind::Small } else { self.kind }, dtype, shape)
+    }
+
+    pub fn input_of(&mut self, kind: Kind, dtype: DType, shape: &[Dim]) -> Value<'b> {
+        let name = format!("x{}", self.data.len());
+        self.data.insert(name.clone(), Data::Made(kind, self.random.u64(..100)));
+        self.lay_out(&name, shape.len(), &[1, 1, 1, 1, 0, -1, 2, 3, -2, 4, 5]);
+        self.builder.input(&name, dtype, shape.iter().cloned())
+    }
+
+    fn lay_out(&mut self, name: &str, rank: usize, steps: &[isize]) {
+        if self.random.usize(..4) < self.strided_share {
+            let order = self.random.bool().then(|| self.permutation(rank));
+            // Gaps multiply the memory, so only two axes get them.
+            let gapped = [self.random.usize(..rank.max(1)), rank.saturating_sub(1)];
+            let step = |this: &mut Self, axis| {
+                Some(this.one_of(steps)).filter(|step| step.abs() < 2 || gapped.contains(&axis))
+            };
+            let steps = self.random.bool().then(|| (0..rank).map(|axis| step(self, axis).unwrap_or(1)).collect());
+            let unaligned = self.one_in(4);
+            self.layouts.insert(name.into(), Layout { order, steps, unaligned });
+        }
+    }
+
+    /// Mostly the latest value, so that chains grow long.
+    fn pick(&mut self) -> Value<'b> {
+        let position = if self.one_in(3) { self.random.usize(..self.values.len()) } else { self.values.len() - 1 };
+        self.take(position)
+    }
+
+    fn take(&mut self, position: usize) -> Value<'b> {
+        self.unused.retain(|&unused| unused != position);
+        self.values[position]
+    }
+
+    pub fn dtype(&mut self) -> DType {
+        if self.one_in(3) { DType::F32 } else { self.one_of(DType::ALL) }
+    }
+
+    /// A static or a symbolic size. An input must bind it.
+    pub fn dim(&mut self, size: usize) -> Dim {
+        if self.random.usize(..4) < self.symbolic_share { self.symbol(size) } else { Dim::from(size) }
+    }
+
+    fn symbol(&mut self, size: usize) -> Dim {
+        let name = format!("n{}", self.sizes.len());
+        self.sizes.insert(name.clone(), size);
+        Dim::named(&name)
+    }
+
+    pub fn size(&self, dim: &Dim) -> usize {
+        example::evaluate(dim, &self.sizes).unwrap() as usize
+    }
+
+    /// The number of elements, were no axis empty.
+    fn room(&self, shape: &[Dim]) -> usize {
+        shape.iter().map(|dim| self.size(dim).max(1)).product()
+    }
+
+    pub fn permutation(&mut self, length: usize) -> Vec<usize> {
+        let mut permutation: Vec<usize> = (0..length).collect();
+        self.random.shuffle(&mut permutation);
+        permutation
+    }
+
+    pub fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    pub fn one_in(&mut self, chances: usize) -> bool {
+        self.random.usize(..chances) == 0
+    }
+}

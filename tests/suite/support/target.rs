@@ -1,0 +1,57 @@
+//! The back ends and feature sets that this CPU can run.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use fuselift::{Backend, CompileOptions, FeatureSet};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Target {
+    name: &'static str,
+    backend: Backend,
+    pub features: FeatureSet,
+}
+
+impl Target {
+    /// Those that the CPU has and `FUSELIFT_TEST_TARGET` admits.
+    pub fn available() -> &'static [Target] {
+        static AVAILABLE: LazyLock<Vec<Target>> = LazyLock::new(|| {
+            let wanted = std::env::var("FUSELIFT_TEST_TARGET").unwrap_or_default();
+            let (available, missing): (Vec<_>, _) = Target::all().partition(|target| target.features.is_available());
+            missing.iter().for_each(|target| eprintln!("skipped {target}, which this CPU lacks"));
+            let available: Vec<_> =
+                available.into_iter().filter(|target| target.to_string().contains(&wanted)).collect();
+            assert!(!available.is_empty(), "no target's name contains `{wanted}`");
+            available
+        });
+        &AVAILABLE
+    }
+
+    /// Those of this architecture, which can all be compiled for.
+    pub fn all() -> impl Iterator<Item = Target> {
+        let is_native = |features: &FeatureSet| (*features == FeatureSet::Neon) == cfg!(target_arch = "aarch64");
+        FeatureSet::ALL.iter().copied().filter(is_native).flat_map(|features| {
+            let is_wide = cfg!(feature = "x86") && matches!(features, FeatureSet::Avx2 | FeatureSet::Avx512);
+            let x86 = is_wide.then_some(Target { name: "x86", backend: Backend::X86, features });
+            [Target { name: "cranelift", backend: Backend::Cranelift, features }].into_iter().chain(x86)
+        })
+    }
+
+    /// Another target that must give the same bits. Following these leads through all of them.
+    pub fn peer(self) -> Option<Target> {
+        let others = Target::available().iter().copied();
+        let after_self = others.clone().skip_while(|&other| other != self).skip(1).chain(others);
+        after_self.into_iter().find(|&other| other != self && other.features.has_fma() && self.features.has_fma())
+    }
+
+    /// Fused, on one thread.
+    pub fn options(self) -> CompileOptions {
+        CompileOptions::new().backend(self.backend).features(self.features).threads(1)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.name, self.features)
+    }
+}
