@@ -5,7 +5,7 @@ use fuselift_ir::{BinaryOp, DType, Dim, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::{Scheduler, tuning};
-use crate::indexing::{Linear, argument_symbol, axis_dim, with_axis};
+use crate::indexing::{Linear, argument_symbol, as_axis, axis_dim, with_axis};
 use crate::kernel::{Expr, Expressions, Nest, Rewriter, Store, Strided};
 use crate::scalar::identity;
 
@@ -193,6 +193,10 @@ impl Scheduler<'_> {
         nest.stores = stores;
         if let Some(known) = symbol {
             nest.change_dims(exprs, |dim| dim.substitute(&mut |symbol| (*symbol == known).then(|| extent.into())));
+            // Other extents may have become 1, and such an axis appears in no index.
+            let domain = nest.domain.clone();
+            let is_gone = |symbol: &Symbol| as_axis(symbol).is_some_and(|axis| *domain.extent(axis) == 1);
+            nest.change_dims(exprs, |dim| dim.substitute(&mut |symbol| is_gone(symbol).then_some(Dim::ZERO)));
         }
     }
 
