@@ -35,12 +35,12 @@ impl Executable {
         // Kernels rely on the graph's constraints for their memory safety.
         graph.verify()?;
         // Simplifying comes first, so that fusion sees shared values as shared, and only plain reductions.
-        let simplified = simplify(graph, options.fast_math)?;
+        let (simplified, abbreviations) = simplify(graph, options.fast_math)?;
         let fusion = fuse(&simplified, options.fuse);
         let built = (0..fusion.groups.len()).map(|group| kernel::build(&simplified, &fusion, group, options.fast_math));
         let (kernels, bindings): (Vec<Kernel>, Vec<_>) = built.collect::<Result<_>>()?;
         // The plan comes last: what is live at each launch is known only from the kernels' arguments.
-        let plan = plan::plan(&simplified, &fusion, &bindings)?;
+        let plan = plan::plan(&simplified, &abbreviations, &fusion, &bindings)?;
 
         let evaluator = (options.backend == Backend::Interpreter).then(|| interpreting(graph.clone()));
         let jit = Jit {
@@ -98,7 +98,7 @@ impl Jit {
 
     fn lower(&self, schedule: &Schedule, emitter: Emitter) -> Result<Function> {
         let capabilities = emitter.capabilities(self.features);
-        let function = loops::lower(schedule, capabilities);
+        let function = loops::lower(schedule, capabilities)?;
         if cfg!(debug_assertions) {
             loops::verify(&function, capabilities)
                 .map_err(|cause| internal(format!("{cause}\n{schedule}\n{function}")))?;

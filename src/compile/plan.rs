@@ -1,6 +1,6 @@
 //! Builds the plan: the registers of a call, its size arithmetic and its launches.
 
-use fuselift_ir::{Dim, Graph, NodeId, Op, Relation, Result, Signature, TensorType};
+use fuselift_ir::{Dim, Graph, NodeId, Op, Relation, Result, Signature, Symbol, TensorType};
 use rustc_hash::FxHashMap;
 
 use super::arena;
@@ -10,7 +10,7 @@ use crate::kernel::{Argument, Bindings, Storage};
 use crate::runtime::arithmetic::{Comparison, Operand};
 use crate::runtime::plan::{Binding, Bound, Launch, Plan, Port, Step};
 
-pub fn plan(graph: &Graph, fusion: &Fusion, launches: &[Bindings]) -> Result<Plan> {
+pub fn plan(graph: &Graph, abbreviations: &[(Symbol, Dim)], fusion: &Fusion, launches: &[Bindings]) -> Result<Plan> {
     let (signature, mut sizes) = (graph.signature(), Sizes::default());
     let bindings = bind_symbols(signature, &mut sizes);
     let inputs = signature.inputs.iter().map(|input| port(&input.ty, &mut sizes)).collect::<Result<Vec<_>>>()?;
@@ -18,6 +18,9 @@ pub fn plan(graph: &Graph, fusion: &Fusion, launches: &[Bindings]) -> Result<Pla
     for (label, constraint) in (0..).zip(&signature.constraints) {
         let comparison = if constraint.relation == Relation::Equal { Comparison::Equal } else { Comparison::AtMost };
         sizes.require(&constraint.left, comparison, &constraint.right, label)?;
+    }
+    for (symbol, meaning) in abbreviations {
+        sizes.define(symbol, meaning)?;
     }
     let outputs = signature.outputs.iter().map(|output| port(&output.ty, &mut sizes)).collect::<Result<Vec<_>>>()?;
     for group in &fusion.groups {

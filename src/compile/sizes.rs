@@ -64,6 +64,15 @@ impl Sizes {
         Ok(())
     }
 
+    /// Makes `symbol` stand for `meaning` from here on.
+    pub fn define(&mut self, symbol: &Symbol, meaning: &Dim) -> Result<()> {
+        let Operand::Register(register) = self.operand(meaning)? else {
+            return Err(super::internal(format!("{symbol} stands for the constant {meaning}")));
+        };
+        self.symbols.insert(symbol.clone(), register);
+        Ok(())
+    }
+
     pub fn operand(&mut self, dim: &Dim) -> Result<Operand> {
         if dim.is_overflowed() {
             return Err(Error::new(ErrorKind::OverLimit, "a size is over the limit of 64-bit index arithmetic"));

@@ -13,6 +13,7 @@ pub use views::{Index, flatten, gathered_index, operand_index, reduced_index, sh
 const AXIS: char = 'i';
 const ARGUMENT: char = 'p';
 const LOOKUP: char = 'v';
+const ABBREVIATION: char = 'z';
 
 /// The counter of a loop axis.
 pub fn axis_symbol(axis: usize) -> Symbol {
@@ -43,6 +44,16 @@ pub fn lookup_symbol(number: usize) -> Symbol {
 
 pub fn as_lookup(symbol: &Symbol) -> Option<usize> {
     symbol.number_in(LOOKUP).map(|number| number as usize)
+}
+
+/// A size that stands for a long expression over the signature's symbols.
+pub fn abbreviation_symbol(number: usize, signed: bool) -> Symbol {
+    Symbol::numbered(ABBREVIATION, number as u32, signed)
+}
+
+/// Whether the symbol is one of the graph's sizes, which the plan knows.
+pub fn is_graph_size(symbol: &Symbol) -> bool {
+    symbol.name().is_some() || symbol.number_in(ABBREVIATION).is_some()
 }
 
 /// Whether the symbol changes while a kernel runs.

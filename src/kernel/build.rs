@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax};
 use crate::fuse::{Fusion, Group};
-use crate::indexing::{Index, argument_symbol, flatten, gathered_index, operand_index, reduced_index, shifted_index};
+use crate::indexing::{
+    Index, argument_symbol, flatten, gathered_index, is_graph_size, operand_index, reduced_index, shifted_index,
+};
 
 /// Where a tensor lives during a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -242,7 +244,7 @@ fn pass_sizes_as_arguments(kernel: &mut Kernel, arguments: &mut Vec<Argument>) {
     let arguments = std::cell::RefCell::new(arguments);
     let renamed = |dim: &Dim| {
         dim.substitute(&mut |symbol| {
-            symbol.name()?;
+            is_graph_size(symbol).then_some(())?;
             let (mut arguments, wanted) = (arguments.borrow_mut(), Argument::Size(symbol.clone()));
             let position = arguments.iter().rposition(|argument| *argument == wanted).unwrap_or_else(|| {
                 arguments.push(wanted);

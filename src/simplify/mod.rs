@@ -3,22 +3,28 @@
 //! Every rewrite here is exact for all inputs, NaN, the infinities and -0 included; those of
 //! `fast_math` aside. Each node is rewritten as it is copied, so one pass is enough.
 
+mod abbreviate;
 mod constants;
 mod reductions;
 mod rules;
 
-use fuselift_ir::{Graph, NodeId, Op, Result, SourceId, TensorType};
+use fuselift_ir::{Dim, Graph, NodeId, Op, Result, SourceId, Symbol, TensorType};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub fn simplify(graph: &Graph, fast_math: bool) -> Result<Graph> {
+use abbreviate::Abbreviations;
+
+/// The simpler graph, and the meaning of each size symbol that it has beyond those of the signature.
+pub fn simplify(graph: &Graph, fast_math: bool) -> Result<(Graph, Vec<(Symbol, Dim)>)> {
     let known = &mut FxHashMap::default();
     let rewritten = copy_live_nodes(graph, |copy, node, operands| {
         Simplifier { graph: copy, known, source: graph.source(node), fast_math }.add(graph.op(node).clone(), operands)
     })?;
-    copy_live_nodes(&rewritten, |copy, node, operands| {
-        copy.push(rewritten.op(node).clone(), operands, rewritten.source(node))
-    })
+    let mut abbreviations = Abbreviations::default();
+    let simplified = copy_live_nodes(&rewritten, |copy, node, operands| {
+        copy.push(abbreviations.shorten(rewritten.op(node).clone()), operands, rewritten.source(node))
+    })?;
+    Ok((simplified, abbreviations.definitions))
 }
 
 /// A graph of what `add` makes of each input, and of each node that an output needs.

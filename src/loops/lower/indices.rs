@@ -36,6 +36,7 @@ impl Lowering<'_> {
 
     /// `start` plus `scale` times the terms of the index, without its constant.
     pub(super) fn plus_terms(&self, b: &mut Builder, start: Value, index: &Dim, scale: i64, point: Point) -> Value {
+        self.has_overflowed.update(|so_far| so_far || index.is_overflowed());
         let mut terms: SmallVec<[Value; 4]> = SmallVec::from_slice(&[start]);
         for term in index.terms() {
             let mut factors: SmallVec<[Value; 4]> =

@@ -8,7 +8,9 @@ mod shuffles;
 mod transpose;
 mod values;
 
-use fuselift_ir::{Dim, Symbol};
+use std::cell::Cell;
+
+use fuselift_ir::{Dim, Error, ErrorKind, Result, Symbol};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -18,7 +20,7 @@ use crate::schedule::{PHASE_SHIFT, Phase, Range, Schedule, Statement, Sweep, tas
 use crate::target::Capabilities;
 use fold::OpenFold;
 
-pub fn lower(schedule: &Schedule, capabilities: Capabilities) -> Function {
+pub fn lower(schedule: &Schedule, capabilities: Capabilities) -> Result<Function> {
     let mut b = Builder::new(capabilities);
     let mut lowering = Lowering {
         exprs: &schedule.exprs,
@@ -26,6 +28,7 @@ pub fn lower(schedule: &Schedule, capabilities: Capabilities) -> Function {
         known: FxHashMap::default(),
         step: None,
         fold: OpenFold::default(),
+        has_overflowed: Cell::new(false),
     };
     let (first, last) = (b.pure(Type::Word, Op::FirstTask), b.pure(Type::Word, Op::LastTask));
     match &schedule.phases[..] {
@@ -43,7 +46,12 @@ pub fn lower(schedule: &Schedule, capabilities: Capabilities) -> Function {
             }
         }
     }
-    b.finish()
+    match lowering.has_overflowed.get() {
+        true => {
+            Err(Error::new(ErrorKind::OverLimit, "an index is beyond 64 bits, or its expression has too many terms"))
+        }
+        false => Ok(b.finish()),
+    }
 }
 
 struct Lowering<'a> {
@@ -54,6 +62,8 @@ struct Lowering<'a> {
     known: FxHashMap<ExprId, Lanes>,
     step: Option<Step>,
     fold: OpenFold,
+    /// Whether an index had no value, so that the code is wrong.
+    has_overflowed: Cell<bool>,
 }
 
 /// The value of an expression.

@@ -1,0 +1,48 @@
+//! Gives each long size expression a symbol of its own, which the plan computes once a call.
+//!
+//! Indices multiply sizes with each other. With the sizes of a slice or a reshape whose bounds come
+//! from the caller written out, those products outgrow what a [`Dim`] can hold.
+
+use fuselift_ir::{Atom, Dim, Op, Symbol};
+use rustc_hash::FxHashMap;
+
+use crate::indexing::abbreviation_symbol;
+
+/// Enough for two nested minimums, maximums or quotients, which index arithmetic can often see through.
+const LONGEST_KEPT: u32 = 24;
+
+#[derive(Default)]
+pub struct Abbreviations {
+    /// Each may use those before it.
+    pub definitions: Vec<(Symbol, Dim)>,
+    symbols: FxHashMap<Atom, Symbol>,
+}
+
+impl Abbreviations {
+    /// Only whole atoms are replaced, so sizes that were equal by algebra still are.
+    pub(super) fn shorten(&mut self, mut op: Op) -> Op {
+        let sizes: Vec<&mut Dim> = match &mut op {
+            Op::Size(size) | Op::Iota(size) => vec![size],
+            Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter_mut().collect(),
+            Op::Slice(axes) => {
+                axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.step, &mut axis.count]).collect()
+            }
+            Op::Pad(axes) => axes.iter_mut().flat_map(|axis| [&mut axis.before, &mut axis.after]).collect(),
+            _ => Vec::new(),
+        };
+        for size in sizes.into_iter().filter(|size| size.weight() > LONGEST_KEPT) {
+            *size = size.rewrite(&mut |atom| self.symbol_for(atom).map(Dim::from));
+        }
+        op
+    }
+
+    fn symbol_for(&mut self, atom: &Atom) -> Option<Symbol> {
+        let meaning = Some(Dim::from(atom.clone())).filter(|meaning| meaning.weight() > LONGEST_KEPT)?;
+        let symbol = self.symbols.entry(atom.clone()).or_insert_with(|| {
+            let symbol = abbreviation_symbol(self.definitions.len(), !meaning.is_non_negative());
+            self.definitions.push((symbol.clone(), meaning));
+            symbol
+        });
+        Some(symbol.clone())
+    }
+}
