@@ -55,16 +55,19 @@ mod cache;
 #[cfg(feature = "compiler")]
 mod compile;
 
+mod client;
+
 #[cfg(feature = "onnx")]
 pub mod onnx;
 
 #[cfg(feature = "compiler")]
 pub use cache::{CacheStatistics, KernelCache};
+pub use client::{Client, ClientBuilder, Device, DeviceOptions, LoadedExecutable, Loader};
 #[cfg(feature = "compiler")]
 pub use compile::{Backend, CompileOptions, Stage};
 pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};
 pub use fuselift_ir::{DType, Error, ErrorKind, Result};
-pub use runtime::{Executable, Tensor, View, ViewMut};
+pub use runtime::{Allocator, Executable, Tensor, ThreadPool, Threads, View, ViewMut};
 pub use target::FeatureSet;

@@ -1,6 +1,7 @@
 //! Tensors that never change: a graph's constants, and the interpreter's values.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -100,11 +101,25 @@ impl PartialEq for Literal {
             DType::Bool => a.iter().zip(b).all(|(a, b)| (*a == 0) == (*b == 0)),
             _ => a == b,
         };
-        self.dtype == other.dtype && self.shape == other.shape && same_elements(self.bytes(), other.bytes())
+        let (own, theirs) = (self.bytes(), other.bytes());
+        self.dtype == other.dtype
+            && self.shape == other.shape
+            && (std::ptr::eq(own, theirs) || same_elements(own, theirs))
     }
 }
 
 impl Eq for Literal {}
+
+/// Reads only a sample of the elements, so it takes the same time at any size.
+impl Hash for Literal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        const SAMPLES: usize = 16;
+        (self.dtype, &self.shape).hash(state);
+        for element in self.bytes().chunks_exact(self.dtype.size()).step_by(self.elements() / SAMPLES + 1) {
+            if self.dtype == DType::Bool { (element[0] == 0).hash(state) } else { state.write(element) }
+        }
+    }
+}
 
 impl fmt::Debug for Literal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

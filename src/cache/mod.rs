@@ -1,9 +1,10 @@
 //! The kernel cache: machine code by the kernel's structure, its guards and the feature set.
 
 pub(crate) mod memory;
-mod table;
+pub(crate) mod table;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use fuselift_ir::{Error, ErrorKind, Result};
@@ -86,6 +87,21 @@ impl KernelCache {
 impl Default for KernelCache {
     fn default() -> KernelCache {
         KernelCache::new()
+    }
+}
+
+/// Handles are equal when they are to one cache.
+impl PartialEq for KernelCache {
+    fn eq(&self, other: &KernelCache) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for KernelCache {}
+
+impl Hash for KernelCache {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
     }
 }
 

@@ -11,16 +11,23 @@ use dashmap::DashMap;
 use fuselift_ir::Result;
 use rustc_hash::FxBuildHasher;
 
+use crate::runtime::fork::PerProcess;
+
 /// Fixed, because the default asks the system for its CPUs, which takes as long as a compile.
 const SHARDS: usize = 16;
 
 pub struct Table<K, V> {
-    slots: DashMap<K, Arc<Slot<V>>, FxBuildHasher>,
+    /// A forked child starts empty: a thread that it does not have may hold any of the locks.
+    contents: PerProcess<Contents<K, V>>,
     capacity: usize,
-    bytes: AtomicUsize,
     clock: AtomicUsize,
     hits: AtomicUsize,
     made: AtomicUsize,
+}
+
+struct Contents<K, V> {
+    slots: DashMap<K, Arc<Slot<V>>, FxBuildHasher>,
+    bytes: AtomicUsize,
 }
 
 struct Slot<V> {
@@ -32,19 +39,23 @@ struct Slot<V> {
 
 impl<K: Hash + Eq + Clone, V> Table<K, V> {
     pub fn new(capacity: usize) -> Self {
-        let slots = DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS);
-        Table { slots, capacity, bytes: 0.into(), clock: 0.into(), hits: 0.into(), made: 0.into() }
+        Table { contents: PerProcess::new(), capacity, clock: 0.into(), hits: 0.into(), made: 0.into() }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
     }
 
     /// The hits, the values made, and the bytes held.
     pub fn counters(&self) -> (usize, usize, usize) {
-        (self.hits.load(Relaxed), self.made.load(Relaxed), self.bytes.load(Relaxed))
+        (self.hits.load(Relaxed), self.made.load(Relaxed), self.contents().bytes.load(Relaxed))
     }
 
     /// `make` returns the value and its size. If it fails or panics, the next caller tries again.
     pub fn get_or_make(&self, key: K, make: impl FnOnce() -> Result<(V, usize)>) -> Result<Arc<V>> {
+        let contents = self.contents();
         let empty = || Arc::new(Slot { value: OnceLock::new(), making: Mutex::new(()), last_wanted: 0.into() });
-        let slot = self.slots.entry(key).or_insert_with(empty).clone();
+        let slot = contents.slots.entry(key).or_insert_with(empty).clone();
         slot.last_wanted.store(self.clock.fetch_add(1, Relaxed), Relaxed);
         let hit = || slot.value.get().inspect(|_| _ = self.hits.fetch_add(1, Relaxed)).map(|(value, _)| value.clone());
         if let Some(value) = hit() {
@@ -54,9 +65,10 @@ impl<K: Hash + Eq + Clone, V> Table<K, V> {
         if let Some(value) = hit() {
             return Ok(value);
         }
-        let (value, bytes) = make()?;
+        // A failure sweeps out the empty slots of earlier ones, so that they cannot pile up.
+        let (value, bytes) = make().inspect_err(|_| self.remove_where(|_| false))?;
         self.made.fetch_add(1, Relaxed);
-        let total = self.bytes.fetch_add(bytes, Relaxed) + bytes;
+        let total = contents.bytes.fetch_add(bytes, Relaxed) + bytes;
         let value = slot.value.get_or_init(|| (Arc::new(value), bytes)).0.clone();
         drop(making);
         if total > self.capacity {
@@ -65,20 +77,39 @@ impl<K: Hash + Eq + Clone, V> Table<K, V> {
         Ok(value)
     }
 
+    pub fn remove_where(&self, is_unwanted: impl Fn(&V) -> bool) {
+        self.remove_slots(|_, value| is_unwanted(value));
+    }
+
+    fn contents(&self) -> &Contents<K, V> {
+        let slots = || DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS);
+        self.contents.get_or_init(|| Contents { slots: slots(), bytes: 0.into() })
+    }
+
     /// Frees a quarter of the capacity at once, so that the sorting is paid for rarely.
     fn evict(&self) {
         let sized = |slot: &Slot<V>| Some((slot.last_wanted.load(Relaxed), slot.value.get()?.1));
-        let mut ages: Vec<(usize, usize)> = self.slots.iter().filter_map(|entry| sized(entry.value())).collect();
+        let mut ages: Vec<(usize, usize)> = self.contents().slots.iter().filter_map(|entry| sized(&entry)).collect();
         ages.sort_unstable_by(|a, b| b.cmp(a));
         let mut kept = 0;
         let beyond_budget = ages.into_iter().find(|(_, bytes)| {
             kept += bytes;
             kept > self.capacity - self.capacity / 4
         });
-        let Some((newest_evicted, _)) = beyond_budget else { return };
-        self.slots.retain(|_, slot| match sized(slot) {
-            Some((wanted, bytes)) if wanted <= newest_evicted => {
-                self.bytes.fetch_sub(bytes, Relaxed);
+        if let Some((newest_evicted, _)) = beyond_budget {
+            self.remove_slots(|wanted, _| wanted <= newest_evicted);
+        }
+    }
+
+    /// `is_unwanted` is told when each value was last wanted.
+    fn remove_slots(&self, is_unwanted: impl Fn(usize, &V) -> bool) {
+        let contents = self.contents();
+        // Values are dropped outside the map's locks: that may run a host's code, which may come back here.
+        let mut removed = Vec::new();
+        contents.slots.retain(|_, slot| match slot.value.get() {
+            Some((value, bytes)) if is_unwanted(slot.last_wanted.load(Relaxed), value) => {
+                contents.bytes.fetch_sub(*bytes, Relaxed);
+                removed.push(value.clone());
                 false
             }
             // An empty slot that nobody is filling is left from a failure.

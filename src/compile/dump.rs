@@ -96,7 +96,7 @@ impl Executable {
         })
     }
 
-    fn jit(&self) -> Result<&Jit> {
+    pub(super) fn jit(&self) -> Result<&Jit> {
         let source: &dyn Any = self.source();
         source.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, "this executable has no graph to show"))
     }

@@ -4,6 +4,7 @@
 //! sizes and strides happens when a call first needs it, in [`Jit::specialise`].
 
 mod arena;
+mod cached;
 mod dump;
 mod options;
 mod plan;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use fuselift_ir::{Error, ErrorKind, Graph, Result, interpret};
 
+pub(crate) use cached::ExecutableCache;
 pub use dump::Stage;
 pub use options::{Backend, CompileOptions};
 
@@ -54,7 +56,7 @@ impl Executable {
             graph: graph.clone(),
             simplified,
         };
-        let executable = Executable::new(plan, Box::new(jit), evaluator, options.threads);
+        let executable = Executable::new(features, plan, Box::new(jit), evaluator, options.threads);
         dump::write_function(&executable)?;
         Ok(executable)
     }

@@ -22,16 +22,16 @@ pub enum Backend {
 }
 
 /// Options for [`Executable::compile`](crate::Executable::compile).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct CompileOptions {
     pub(super) backend: Backend,
-    features: Option<FeatureSet>,
+    pub(crate) features: Option<FeatureSet>,
     pub(super) threads: Option<usize>,
     pub(super) fuse: bool,
     pub(super) fast_math: bool,
     pub(super) vectorize: bool,
-    pub(super) cache: Option<KernelCache>,
+    pub(crate) cache: Option<KernelCache>,
 }
 
 impl CompileOptions {
@@ -59,7 +59,7 @@ impl CompileOptions {
     }
 
     /// The most threads that one call uses, the caller's included. 0 means all that the process
-    /// has, which is the default. No result depends on it.
+    /// or the device has, which is the default. No result depends on it.
     pub fn threads(self, threads: usize) -> CompileOptions {
         CompileOptions { threads: (threads > 0).then_some(threads), ..self }
     }
@@ -88,10 +88,7 @@ impl CompileOptions {
     pub(super) fn target(&self) -> Result<(Emitter, FeatureSet)> {
         let unsupported = |message: String| Err(Error::new(ErrorKind::Unsupported, message));
         let features = self.features.unwrap_or_else(FeatureSet::host);
-        if !features.is_available() {
-            let missing = features.missing_on_host().join(", ");
-            return unsupported(format!("this CPU cannot run the feature set {features}: it lacks {missing}"));
-        }
+        features.check_available()?;
         match (self.backend, Emitter::wide(features)) {
             (Backend::Cranelift, _) | (Backend::Auto | Backend::Interpreter, None) => {
                 Ok((Emitter::Cranelift, features))

@@ -55,7 +55,7 @@ pub fn plan(graph: &Graph, abbreviations: &[(Symbol, Dim)], fusion: &Fusion, lau
         let failures = launch.checks.iter().map(|&gather| out_of_range(graph, gather)).collect();
         steps.push(Step::Launch(Launch { kernel, arguments, failures }));
     }
-    let (signature, sizes) = (signature.clone(), sizes.take_program());
+    let (signature, sizes) = (signature.clone().into(), sizes.take_program());
     Ok(Plan {
         signature,
         inputs,

@@ -6,8 +6,8 @@ use fuselift_ir::Result;
 use smallvec::SmallVec;
 
 use super::code::Code;
-use super::memory::Block;
-use super::pool;
+use super::memory::{Block, Heap};
+use super::threads::Team;
 use super::variant::{PHASE_SHIFT, SHARED_ARGUMENT, Variant};
 
 /// One more thread is worth this many instructions of work.
@@ -18,7 +18,7 @@ const CLAIMS_IN_A_SHARE: i64 = 8;
 /// neighbouring threads' scratch off each other's pages, where prefetchers would share it.
 const SCRATCH_MARGIN: usize = 4096;
 
-/// Returns the kernel's status. `threads` is the most to use, or `None` for all that there are.
+/// Returns the kernel's status. `threads` is the most to use, or `None` for all of the team.
 ///
 /// # Safety
 /// The variant's guards have passed on `arguments`, whose addresses and strides describe live
@@ -27,19 +27,22 @@ const SCRATCH_MARGIN: usize = 4096;
 pub unsafe fn launch(
     variant: &Variant,
     arguments: &mut [i64],
+    team: &Team,
     threads: Option<usize>,
+    heap: &Heap,
     workspace: &mut Block,
 ) -> Result<i64> {
     let Some(code) = &variant.code else { return Ok(0) };
     let threads_for = |phase: &super::variant::Phase, arguments: &[i64]| {
         let wanted = (phase.work.get(arguments) / WORK_FOR_A_THREAD).min(phase.tasks.get(arguments)) as usize;
-        if wanted < 2 { 1 } else { wanted.min(threads.unwrap_or_else(pool::available_threads)).min(pool::MAX_THREADS) }
+        if wanted < 2 { 1 } else { wanted.min(team.threads(threads)) }
     };
     let most_threads = variant.phases.iter().map(|phase| threads_for(phase, arguments)).max().unwrap_or(1);
     let (shared_bytes, scratch_bytes) =
         (variant.shared_bytes.get(arguments) as usize, variant.scratch_bytes.get(arguments) as usize + SCRATCH_MARGIN);
-    let memory =
-        workspace.reserve(scratch_bytes.saturating_mul(most_threads).saturating_add(shared_bytes))?.expose_provenance();
+    let memory = workspace
+        .reserve(scratch_bytes.saturating_mul(most_threads).saturating_add(shared_bytes), heap)?
+        .expose_provenance();
     arguments[SHARED_ARGUMENT] = (memory + scratch_bytes * most_threads) as i64;
 
     let call = Call { code, arguments, scratch: memory, scratch_bytes };
@@ -49,7 +52,7 @@ pub unsafe fn launch(
         let status = unsafe {
             match threads_for(phase, arguments) {
                 1 => call.run(0, first, first + tasks),
-                threads => call.run_on(threads, first, tasks),
+                threads => call.run_on(team, threads, first, tasks),
             }
         };
         if status != 0 {
@@ -86,13 +89,13 @@ impl Call<'_> {
 
     /// # Safety
     /// As for [`launch`]; and there is scratch for `threads` seats.
-    unsafe fn run_on(&self, threads: usize, first: i64, tasks: i64) -> i64 {
+    unsafe fn run_on(&self, team: &Team, threads: usize, first: i64, tasks: i64) -> i64 {
         let boundary = |seat: usize| first + (i128::from(tasks) * seat as i128 / threads as i128) as i64;
         let shares: SmallVec<[Share; 8]> =
             (0..threads).map(|seat| Share { next: boundary(seat).into(), end: boundary(seat + 1) }).collect();
         let claim = (tasks / (threads as i64 * CLAIMS_IN_A_SHARE)).max(1);
         let failure = AtomicI64::new(0);
-        pool::share(threads, &|seat| {
+        team.share(threads, &|seat| {
             for share in shares[seat..].iter().chain(&shares[..seat]) {
                 let claims = std::iter::repeat_with(|| share.next.fetch_add(claim, Ordering::Relaxed));
                 for start in claims.take_while(|&start| start < share.end) {

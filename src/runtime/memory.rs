@@ -5,11 +5,12 @@
 
 use std::alloc::{Layout, alloc, dealloc};
 use std::ptr::NonNull;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use fuselift_ir::{Error, ErrorKind, Result};
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// Smaller blocks are quick to get from the allocator.
 const RECYCLED_FROM: usize = 64 << 10;
@@ -19,13 +20,46 @@ const MAX_RECYCLED_BLOCKS: usize = 64;
 /// The oldest first. Nobody waits for this lock, so it cannot hang a forked child.
 static RECYCLED: Mutex<Vec<Allocation>> = Mutex::new(Vec::new());
 
+/// The host's memory allocator, which a [`Device`](crate::Device) then takes all of its tensors
+/// and temporaries from.
+///
+/// # Safety
+/// A block that `allocate` returns has the layout's size and alignment, and nothing else uses it
+/// until it is passed to `deallocate`.
+pub unsafe trait Allocator: Send + Sync + 'static {
+    /// A block whose contents are arbitrary, or `None` if there is no memory. The size is never 0.
+    fn allocate(&self, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// Frees a block, on any thread.
+    ///
+    /// # Safety
+    /// `start` came from `allocate` with this layout, and is not used again.
+    unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout);
+}
+
+/// Where blocks come from, and what they count against.
+#[derive(Clone, Default)]
+pub struct Heap {
+    pub allocator: Option<Arc<dyn Allocator>>,
+    pub budget: Option<Arc<Budget>>,
+}
+
+pub struct Budget {
+    pub limit: usize,
+    pub used: AtomicUsize,
+}
+
 /// Bytes whose contents are arbitrary at first.
 #[derive(Default)]
-pub struct Block(Option<Allocation>);
+pub struct Block {
+    allocation: Option<Allocation>,
+    charge: Option<Charge>,
+}
 
 struct Allocation {
     start: NonNull<u8>,
     layout: Layout,
+    allocator: Option<Arc<dyn Allocator>>,
 }
 
 // SAFETY: an allocation is plain bytes with one owner.
@@ -33,49 +67,103 @@ unsafe impl Send for Allocation {}
 // SAFETY: a shared one only tells its address.
 unsafe impl Sync for Allocation {}
 
+/// Bytes that count against a budget until this is dropped.
+struct Charge {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
+
+impl Heap {
+    pub const PLAIN: &Heap = &Heap { allocator: None, budget: None };
+
+    /// Whether a host watches it, so that its blocks must not outstay their use.
+    #[inline]
+    pub fn is_managed(&self) -> bool {
+        self.allocator.is_some() || self.budget.is_some()
+    }
+}
+
 impl Block {
-    pub fn new(bytes: usize) -> Result<Block> {
-        if let Some(recycled) = recycled(bytes) {
-            return Ok(Block(Some(recycled)));
-        }
-        let allocation = Allocation::new(bytes).or_else(|| {
-            RECYCLED.try_lock().ok()?.clear();
-            Allocation::new(bytes)
-        });
-        allocation.map(|allocation| Block(Some(allocation))).ok_or_else(|| exhausted(bytes))
+    #[inline]
+    pub fn new(bytes: usize, heap: &Heap) -> Result<Block> {
+        let charge = heap.budget.as_ref().map(|budget| Charge::new(budget, bytes)).transpose()?;
+        let allocation = match &heap.allocator {
+            Some(allocator) => Allocation::hosted(bytes, allocator),
+            None => recycled(bytes).or_else(|| Allocation::new(bytes)).or_else(|| {
+                RECYCLED.try_lock().ok()?.clear();
+                Allocation::new(bytes)
+            }),
+        };
+        Ok(Block { allocation: Some(allocation.ok_or_else(|| exhausted(bytes))?), charge })
     }
 
+    #[inline]
     pub fn start(&self) -> *mut u8 {
-        self.0.as_ref().map_or(std::ptr::null_mut(), |allocation| allocation.start.as_ptr())
+        self.allocation.as_ref().map_or(std::ptr::null_mut(), |allocation| allocation.start.as_ptr())
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
-        self.0.as_ref().map_or(0, |allocation| allocation.layout.size())
+        let allocated = self.allocation.as_ref().map_or(0, |allocation| allocation.layout.size());
+        self.charge.as_ref().map_or(allocated, |charge| charge.bytes)
     }
 
     /// Makes it at least this long. Its contents are not kept.
     #[inline]
-    pub fn reserve(&mut self, bytes: usize) -> Result<*mut u8> {
+    pub fn reserve(&mut self, bytes: usize, heap: &Heap) -> Result<*mut u8> {
         if bytes > self.len() {
-            *self = Block::default();
-            *self = Block::new(bytes)?;
+            self.replace(bytes, heap)?;
         }
         Ok(self.start())
+    }
+
+    #[cold]
+    fn replace(&mut self, bytes: usize, heap: &Heap) -> Result<()> {
+        *self = Block::default();
+        *self = Block::new(bytes, heap)?;
+        Ok(())
     }
 }
 
 impl Drop for Block {
+    #[inline]
     fn drop(&mut self) {
-        if !(RECYCLED_FROM..=MAX_RECYCLED_BYTES).contains(&self.len()) {
-            return;
+        let is_worth_keeping = |allocation: &mut Allocation| {
+            allocation.allocator.is_none() && (RECYCLED_FROM..=MAX_RECYCLED_BYTES).contains(&allocation.layout.size())
+        };
+        if let Some(allocation) = self.allocation.take_if(is_worth_keeping) {
+            recycle(allocation);
         }
-        if let Ok(mut recycled) = RECYCLED.try_lock() {
-            recycled.extend(self.0.take());
-            let total = |blocks: &[Allocation]| blocks.iter().map(|block| block.layout.size()).sum::<usize>();
-            while recycled.len() > MAX_RECYCLED_BLOCKS || total(&recycled) > MAX_RECYCLED_BYTES {
-                recycled.remove(0);
-            }
+    }
+}
+
+impl Charge {
+    fn new(budget: &Arc<Budget>, bytes: usize) -> Result<Charge> {
+        let limit = budget.limit;
+        match budget.used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|&sum| sum <= limit)) {
+            Ok(_) => Ok(Charge { budget: budget.clone(), bytes }),
+            Err(used) => Err(Error::new(
+                ErrorKind::OverLimit,
+                format!(
+                    "{bytes} more bytes are over the client's memory budget of {limit}, of which {used} are in use"
+                ),
+            )),
         }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+fn recycle(allocation: Allocation) {
+    let Ok(mut recycled) = RECYCLED.try_lock() else { return };
+    recycled.push(allocation);
+    let total = |blocks: &[Allocation]| blocks.iter().map(|block| block.layout.size()).sum::<usize>();
+    while recycled.len() > MAX_RECYCLED_BLOCKS || total(&recycled) > MAX_RECYCLED_BYTES {
+        recycled.remove(0);
     }
 }
 
@@ -98,14 +186,24 @@ impl Allocation {
             // SAFETY: the range is ours, and the advice changes no contents. A refusal costs only speed.
             unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
         }
-        Some(Allocation { start, layout })
+        Some(Allocation { start, layout, allocator: None })
+    }
+
+    fn hosted(bytes: usize, allocator: &Arc<dyn Allocator>) -> Option<Allocation> {
+        let layout = Layout::from_size_align(bytes.max(1), CACHE_LINE).ok()?;
+        Some(Allocation { start: allocator.allocate(layout)?, layout, allocator: Some(allocator.clone()) })
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout.
-        unsafe { dealloc(self.start.as_ptr(), self.layout) }
+        // SAFETY: it came from this allocator, with this layout.
+        unsafe {
+            match &self.allocator {
+                Some(allocator) => allocator.deallocate(self.start, self.layout),
+                None => dealloc(self.start.as_ptr(), self.layout),
+            }
+        }
     }
 }
 

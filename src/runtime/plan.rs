@@ -3,6 +3,7 @@
 //! Every address, stride and size of a call lives in one file of registers.
 
 use std::fmt;
+use std::sync::Arc;
 
 use fuselift_ir::{DType, Error, ErrorKind, Literal, Result, Signature, TensorType};
 
@@ -11,7 +12,7 @@ use super::invalid;
 use super::view::{Layout, View};
 
 pub struct Plan {
-    pub signature: Signature,
+    pub signature: Arc<Signature>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     /// Where each symbol gets its value.

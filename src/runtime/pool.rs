@@ -7,42 +7,50 @@
 use std::ptr::{self, null_mut};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
-pub const MAX_THREADS: usize = 256;
 const SPIN: Duration = Duration::from_micros(100);
 
-/// Runs `work(0)` on this thread, and perhaps `work(seat)` for other seats below `threads` on
-/// others. Any one of these calls must be able to do the whole job.
-pub fn share(threads: usize, work: &(dyn Fn(usize) + Sync)) {
-    let job = Job { work, finished: AtomicUsize::new(0) };
-    let offer = ptr::from_ref(&job).cast_mut().cast::<()>();
-    let mut offered: SmallVec<[&Worker; 16]> = SmallVec::new();
-    for worker in
-        Pool::get().workers[..threads - 1].iter().filter_map(|worker| worker.get_or_init(Worker::spawn).as_ref())
-    {
-        if worker.offer(offer, offered.len() + 1) {
-            offered.push(worker);
-        }
+/// Dropping it ends its threads.
+pub struct Pool {
+    /// Each starts when it is first wanted; `None` if the system refused.
+    workers: Vec<OnceLock<Option<Worker>>>,
+}
+
+impl Pool {
+    pub fn new(workers: usize) -> Pool {
+        Pool { workers: (0..workers).map(|_| OnceLock::new()).collect() }
     }
-    work(0);
-    let taken = offered.iter().filter(|worker| !worker.withdraw(offer)).count();
-    for spins in 0_u64.. {
-        match job.finished.load(Ordering::Acquire) {
-            finished if finished == taken => break,
-            _ if spins < 4096 => std::hint::spin_loop(),
-            _ => thread::yield_now(),
+
+    /// Runs `work(0)` on this thread, and perhaps `work(seat)` for other seats below `threads` on
+    /// those of the first `workers` that are idle. Any one of these calls must be able to do the
+    /// whole job, and none may panic.
+    pub fn share(&self, threads: usize, workers: usize, work: &(dyn Fn(usize) + Sync)) {
+        let job = Job { work, finished: AtomicUsize::new(0) };
+        let offer = ptr::from_ref(&job).cast_mut().cast::<()>();
+        let mut offered: SmallVec<[&Worker; 16]> = SmallVec::new();
+        let mut workers = self.workers.iter().take(workers).flat_map(|worker| worker.get_or_init(Worker::spawn));
+        while offered.len() + 1 < threads
+            && let Some(worker) = workers.next()
+        {
+            if worker.offer(offer, offered.len() + 1) {
+                offered.push(worker);
+            }
         }
+        work(0);
+        let taken = offered.iter().filter(|worker| !worker.withdraw(offer)).count();
+        spin_until(|| job.finished.load(Ordering::Acquire) == taken);
     }
 }
 
-/// How many threads this process may run at once, by its CPU affinity and its cgroup's quota.
-pub fn available_threads() -> usize {
-    static AVAILABLE: OnceLock<usize> = OnceLock::new();
-    *AVAILABLE.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
+/// Waits for threads that are at their last tasks.
+pub fn spin_until(is_done: impl Fn() -> bool) {
+    for spins in (0_u64..).take_while(|_| !is_done()) {
+        if spins < 4096 { std::hint::spin_loop() } else { thread::yield_now() }
+    }
 }
 
 struct Job<'a> {
@@ -50,40 +58,30 @@ struct Job<'a> {
     finished: AtomicUsize,
 }
 
-struct Pool {
-    process: u32,
-    /// Each starts when it is first wanted; `None` if the system refused.
-    workers: Vec<OnceLock<Option<Worker>>>,
-}
-
 struct Worker {
     mailbox: Arc<Mailbox>,
-    thread: Thread,
+    handle: JoinHandle<()>,
 }
 
 /// On a cache line of its own, which the worker spins on.
 #[derive(Default)]
 #[repr(align(128))]
 struct Mailbox {
-    /// Null when idle, [`BUSY`], or a job on offer.
+    /// Null when idle, [`BUSY`], [`QUIT`], or a job on offer.
     job: AtomicPtr<()>,
     seat: AtomicUsize,
 }
 
-const BUSY: *mut () = ptr::dangling_mut();
+const BUSY: *mut () = ptr::without_provenance_mut(1);
+const QUIT: *mut () = ptr::without_provenance_mut(2);
 
-impl Pool {
-    /// A forked child has none of its parent's threads, so it makes a pool of its own.
-    fn get() -> &'static Pool {
-        static POOL: AtomicPtr<Pool> = AtomicPtr::new(null_mut());
-        let (process, known) = (std::process::id(), POOL.load(Ordering::Acquire));
-        // SAFETY: a pool is never freed.
-        if let Some(pool) = unsafe { known.as_ref() }.filter(|pool| pool.process == process) {
-            return pool;
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // No caller is left, so every worker is idle.
+        for worker in self.workers.drain(..).filter_map(|worker| worker.into_inner().flatten()) {
+            worker.offer(QUIT, 0);
+            _ = worker.handle.join();
         }
-        let new = Box::leak(Box::new(Pool { process, workers: (1..MAX_THREADS).map(|_| OnceLock::new()).collect() }));
-        _ = POOL.compare_exchange(known, new, Ordering::AcqRel, Ordering::Acquire);
-        Pool::get()
     }
 }
 
@@ -92,7 +90,7 @@ impl Worker {
         let mailbox = Arc::new(Mailbox::default());
         let own = mailbox.clone();
         let handle = thread::Builder::new().name("fuselift".into()).spawn(move || own.serve()).ok()?;
-        Some(Worker { mailbox, thread: handle.thread().clone() })
+        Some(Worker { mailbox, handle })
     }
 
     fn offer(&self, job: *mut (), seat: usize) -> bool {
@@ -101,7 +99,7 @@ impl Worker {
         if was_idle {
             self.mailbox.seat.store(seat, Ordering::Relaxed);
             self.mailbox.job.store(job, Ordering::Release);
-            self.thread.unpark();
+            self.handle.thread().unpark();
         }
         was_idle
     }
@@ -114,8 +112,7 @@ impl Worker {
 
 impl Mailbox {
     fn serve(&self) {
-        loop {
-            let offer = self.wait();
+        for offer in std::iter::repeat_with(|| self.wait()).take_while(|&offer| offer != QUIT) {
             // SAFETY: the caller keeps a job that was taken alive until `finished` has counted this worker.
             let job = unsafe { &*offer.cast::<Job>() };
             (job.work)(self.seat.load(Ordering::Relaxed));

@@ -5,7 +5,7 @@ use std::fmt;
 use fuselift_ir::{DType, Element, Literal, Result};
 
 use super::invalid;
-use super::memory::Block;
+use super::memory::{Block, Heap};
 use super::view::{Layout, View, ViewMut, byte_size};
 
 /// A row-major tensor that owns its memory, which starts on a cache line.
@@ -18,16 +18,16 @@ pub struct Tensor {
 impl Tensor {
     /// A tensor whose bytes are all 0.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
-        let tensor = Tensor::unwritten(dtype, shape)?;
+        let tensor = Tensor::unwritten(dtype, shape, Heap::PLAIN)?;
         // SAFETY: the block has this many bytes.
         unsafe { tensor.layout.first.write_bytes(0, tensor.bytes) };
         Ok(tensor)
     }
 
     /// Nothing may read it before a kernel has written all of it.
-    pub(super) fn unwritten(dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    pub(crate) fn unwritten(dtype: DType, shape: &[usize], heap: &Heap) -> Result<Tensor> {
         let bytes = byte_size(dtype, shape)?;
-        let memory = Block::new(bytes)?;
+        let memory = Block::new(bytes, heap)?;
         Ok(Tensor { layout: Layout::dense(dtype, memory.start(), shape), bytes, _memory: memory })
     }
 

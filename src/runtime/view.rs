@@ -68,6 +68,21 @@ impl<'a> View<'a> {
             .map(View::over)
     }
 
+    /// A tensor whose element at index `i` is `i[0]*strides[0] + …` elements from `first`.
+    ///
+    /// # Safety
+    /// All elements lie in one allocation, are initialised, and can be read for `'a`. Meanwhile
+    /// nothing writes them, except a call that has this view as an input, through an output from
+    /// [`ViewMut::from_raw_parts`].
+    pub unsafe fn from_raw_parts(
+        dtype: DType,
+        first: *const u8,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<View<'a>> {
+        Layout::around(dtype, first.cast_mut(), shape, strides).map(View::over)
+    }
+
     /// The type of the elements.
     pub fn dtype(&self) -> DType {
         self.layout.dtype
@@ -144,6 +159,23 @@ impl<'a> ViewMut<'a> {
         Layout::within(dtype, bytes.as_mut_ptr(), bytes.len() / dtype.size(), shape, strides, offset)?.writable()
     }
 
+    /// A tensor whose element at index `i` is `i[0]*strides[0] + …` elements from `first`. The
+    /// elements need not be initialised if it is only used as an output of a call.
+    ///
+    /// It may overlap the inputs of a call in any way: the result is what copies of those would give.
+    ///
+    /// # Safety
+    /// All elements lie in one allocation, and can be read and written for `'a`. Meanwhile nothing
+    /// else uses them, except views from [`View::from_raw_parts`] as inputs of the same call.
+    pub unsafe fn from_raw_parts(
+        dtype: DType,
+        first: *mut u8,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<ViewMut<'a>> {
+        Layout::around(dtype, first, shape, strides)?.writable()
+    }
+
     /// The type of the elements.
     pub fn dtype(&self) -> DType {
         self.layout.dtype
@@ -201,25 +233,38 @@ impl Layout {
         strides: &[isize],
         offset: usize,
     ) -> Result<Layout> {
-        if strides.len() != shape.len() {
-            return Err(invalid(format!("the shape {shape:?} and the strides {strides:?} differ in length")));
-        }
-        if byte_size(dtype, shape)? == 0 {
-            return Ok(Layout::dense(dtype, start, shape));
-        }
-        // The shape has fewer than 2^63 elements, so these sums fit.
-        let reaches = || shape.iter().zip(strides).map(|(&size, &stride)| (size as i128 - 1) * stride as i128);
-        let lowest = offset as i128 + reaches().filter(|&reach| reach < 0).sum::<i128>();
-        let highest = offset as i128 + reaches().filter(|&reach| reach > 0).sum::<i128>();
+        let mut layout = Layout::around(dtype, start, shape, strides)?;
+        let Some((lowest, highest)) = layout.reach() else { return Ok(layout) };
+        let (lowest, highest) = (offset as i128 + lowest, offset as i128 + highest);
         if lowest < 0 || highest >= available as i128 {
             return Err(invalid(format!(
                 "the shape {shape:?} with strides {strides:?} and offset {offset} reaches elements {lowest} to {highest}, \
                  but the slice has {available}"
             )));
         }
-        let mut layout = Layout::dense(dtype, start.wrapping_add(offset * dtype.size()), shape);
-        (0..shape.len()).filter(|&axis| shape[axis] > 1).for_each(|axis| layout.strides[axis] = strides[axis]);
+        layout.first = start.wrapping_add(offset * dtype.size());
         Ok(layout)
+    }
+
+    fn around(dtype: DType, first: *mut u8, shape: &[usize], strides: &[isize]) -> Result<Layout> {
+        if strides.len() != shape.len() {
+            return Err(invalid(format!("the shape {shape:?} and the strides {strides:?} differ in length")));
+        }
+        let is_empty = byte_size(dtype, shape)? == 0;
+        let mut layout = Layout::dense(dtype, first, shape);
+        (0..shape.len())
+            .filter(|&axis| !is_empty && shape[axis] > 1)
+            .for_each(|axis| layout.strides[axis] = strides[axis]);
+        Ok(layout)
+    }
+
+    /// How many elements from `first` the lowest and the highest one are, unless it is empty.
+    fn reach(&self) -> Option<(i128, i128)> {
+        // The shape has fewer than 2^63 elements, so these sums fit.
+        self.shape.iter().zip(&self.strides).try_fold((0, 0), |(lowest, highest), (&size, &stride)| {
+            let reach = size.checked_sub(1)? as i128 * stride as i128;
+            Some((lowest + reach.min(0), highest + reach.max(0)))
+        })
     }
 
     /// Each stride must step over all that the smaller ones reach.

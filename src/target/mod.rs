@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use fuselift_ir::{Error, ErrorKind, Result};
+
 /// An instruction set, with the extensions that code may use.
 ///
 /// Devices with equal feature sets share their compiled kernels.
@@ -50,8 +52,24 @@ impl FeatureSet {
         self != Self::Sse42
     }
 
+    /// Whether a CPU with this set can run code for `other`.
+    pub(crate) fn includes(self, other: FeatureSet) -> bool {
+        self == other || matches!((self, other), (Self::Avx2, Self::Sse42) | (Self::Avx512, Self::Sse42 | Self::Avx2))
+    }
+
+    /// An error unless this CPU can run code for it.
+    pub(crate) fn check_available(self) -> Result<()> {
+        match self.missing_on_host().join(", ") {
+            missing if missing.is_empty() => Ok(()),
+            missing => Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("this CPU cannot run the feature set {self}: it lacks {missing}"),
+            )),
+        }
+    }
+
     /// The features that it needs and this CPU lacks.
-    pub(crate) fn missing_on_host(self) -> Vec<&'static str> {
+    fn missing_on_host(self) -> Vec<&'static str> {
         let needed: &[&str] = match self {
             Self::Sse42 => &["sse4.2"],
             Self::Avx2 => &["avx2", "fma", "f16c", "bmi1", "bmi2"],

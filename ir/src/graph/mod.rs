@@ -8,6 +8,7 @@ mod source;
 mod verify;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -114,6 +115,11 @@ impl Graph {
     /// The tensor that [`Op::Constant`] names.
     pub fn constant(&self, position: usize) -> &Literal {
         &self.constants[position]
+    }
+
+    /// All the tensors that it holds.
+    pub fn constants(&self) -> &[Literal] {
+        &self.constants
     }
 
     /// Where the node came from.
@@ -229,6 +235,18 @@ impl PartialEq for Graph {
 }
 
 impl Eq for Graph {}
+
+impl Hash for Graph {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.signature, &self.outputs).hash(state);
+        for node in self.nodes() {
+            match self.op(node) {
+                Op::Constant(position) => self.constant(*position).hash(state),
+                op => (op, self.operands(node)).hash(state),
+            }
+        }
+    }
+}
 
 impl Op {
     /// The name in the text form.
