@@ -1,7 +1,7 @@
 //! Machine code from the loops IR. No back end knows another, or any level above the loops.
 
 #[cfg(test)]
-mod conformance;
+pub(crate) mod conformance;
 pub mod cranelift;
 mod disassemble;
 #[cfg(feature = "x86")]

@@ -20,7 +20,7 @@ use super::{MachineCode, disassemble};
 use crate::loops::{Function, verify};
 use crate::target::{Capabilities, FeatureSet};
 
-const BACK_ENDS: &[BackEnd] = &[
+pub const BACK_ENDS: &[BackEnd] = &[
     // One line for each back end.
     BackEnd("cranelift", FeatureSet::ALL, super::cranelift::capabilities, super::cranelift::compile),
     #[cfg(feature = "x86")]
@@ -33,7 +33,7 @@ const BACK_ENDS: &[BackEnd] = &[
 ];
 
 /// Its name, the feature sets that it compiles for, and its two functions.
-struct BackEnd(&'static str, &'static [FeatureSet], fn(FeatureSet) -> Capabilities, Compile);
+pub struct BackEnd(pub &'static str, pub &'static [FeatureSet], pub fn(FeatureSet) -> Capabilities, pub Compile);
 
 type Compile = fn(&Function, FeatureSet) -> Result<MachineCode, String>;
 
