@@ -6,8 +6,10 @@ Every polynomial is a minimax fit, weighted by how much its error moves the func
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
+
 from minimax import Fit, Real, grid, polynomial, rounded
 
 SINGLE, DOUBLE = 24, 53
@@ -27,10 +29,11 @@ ANGLE_SLACK = 1.004
 LOG_END = (3 - 2 * mp.sqrt(2)) ** 2
 
 Table = Callable[[int], Fit | list[Real]]
+SomeTable = TypeVar("SomeTable", bound=Table)
 TABLES: list[Table] = []
 
 
-def table(make: Table) -> Table:
+def table(make: SomeTable) -> SomeTable:
     """Adds a table, named after the function and described by its docstring."""
     TABLES.append(make)
     return make
@@ -101,14 +104,45 @@ def log_for_pow(bits: int) -> Fit:
 @table
 def sin(bits: int) -> Fit:
     """`sin(r) = r + r^3 P(r^2)` for `|r| <= pi/2`."""
-    return odd_tail(mp.sin, mp.pi / 2 * ANGLE_SLACK, by_width(bits, 4, 8), bits)
+    return odd_tail(mp.sin, mp.pi / 2 * ANGLE_SLACK, by_width(bits, 5, 8), bits)
+
+
+@table
+def sin_with_fma(bits: int) -> Fit:
+    """The same, chosen so that with FMA it gives 1 at pi/2 and nowhere more."""
+    peak = (mp.pi / 2) ** 2
+
+    def fit(lowered: float, emphasis: float) -> Fit:
+        def tail(z: Real) -> Real:
+            return ((mp.sin(mp.sqrt(z)) - mp.ldexp(lowered, -bits) * (z / peak) ** emphasis) / mp.sqrt(z) - 1) / z
+
+        def weight(z: Real) -> Real:
+            return z * mp.sqrt(z) / mp.sin(mp.sqrt(z)) * (100 if z == peak else 1)
+
+        return polynomial(tail, weight, [*grid(0, peak * ANGLE_SLACK**2), peak], by_width(bits, 4, 8), bits)
+
+    def evaluate(sine: Fit, steps: int) -> Real:
+        """As the kernel does, this many floats away from pi/2."""
+        r = rounded(mp.pi / 2, bits) + mp.ldexp(steps, 1 - bits)
+        square, tail = rounded(r * r, bits), 0
+        for coefficient in reversed(sine.coefficients):
+            tail = rounded(tail * square + coefficient, bits)
+        return rounded(rounded(r * square, bits) * tail + r, bits)
+
+    # Near the peak the roundings add at most 1.27 units, and it takes more than 1 to round above 1.
+    # So f64 lies 0.275 low there. For f32 that would miss 1 at pi/2, but all its cases can be tried.
+    lowerings, near = by_width(bits, ([0.08, 0.1, 0.12, 0.14], range(-6000, 6000)), ([0.275], [0]))
+    fits = (fit(lowered, emphasis / 2) for emphasis in range(2, 100) for lowered in lowerings)
+    return next(made for made in fits if evaluate(made, 0) == 1 and all(evaluate(made, k) <= 1 for k in near))
 
 
 @table
 def cot(bits: int) -> Fit:
     """`r cot(r) = 1 + r^2 P(r^2)` for `|r| <= pi/4`."""
     points = grid(0, (mp.pi / 4 * ANGLE_SLACK**2) ** 2)
-    return polynomial(lambda z: (mp.sqrt(z) * mp.cot(mp.sqrt(z)) - 1) / z, lambda z: z, points, by_width(bits, 4, 9), bits)
+    return polynomial(
+        lambda z: (mp.sqrt(z) * mp.cot(mp.sqrt(z)) - 1) / z, lambda z: z, points, by_width(bits, 4, 9), bits
+    )
 
 
 @table
@@ -126,28 +160,36 @@ def atan(bits: int) -> Fit:
 @table
 def erf_cubics(bits: int) -> list[Real]:
     """The `k` of two cubics `v + v (k - v^2)`. The first peaks where the second does, and that at 1."""
-    outer = 3 / mp.cbrt(4)
-    inner = 3 * mp.cbrt(outer / 12)
-    return [rounded(inner - 1, bits), rounded(outer - 1, bits)]
+    outer = rounded(3 / mp.cbrt(4) - 1, bits)
+    ideal = rounded(3 * mp.cbrt((outer + 1) / 12) - 1, bits)
+
+    # The first has some play. Use it so that the polynomial's first coefficient hardly needs rounding.
+    def rounding_error(inner: Real) -> Real:
+        slope = 2 / mp.sqrt(mp.pi) / (inner + 1) / (outer + 1)
+        return abs(slope - rounded(slope, bits))
+
+    return [min((ideal + mp.ldexp(step, -bits) for step in range(32)), key=rounding_error), outer]
 
 
 @table
 def erf_end(bits: int) -> list[Real]:
     """From here on, erf rounds to 1."""
-    return [mp.mpf(by_width(bits, 3.9375, 5.9375))]
+    return [mp.mpf(by_width(bits, 4.0625, 6))]
 
 
 @table
 def erf(bits: int) -> Fit:
     """`x P(x^2)`, put through the two cubics, is `erf(x)`."""
     cubics, (end,) = erf_cubics(bits), erf_end(bits)
-    assert isinstance(cubics, list)
 
     def before_cubics(z: Real) -> tuple[Real, Real]:
-        value, slope = mp.erf(mp.sqrt(z)), 1
+        value, slope, limit = mp.erf(mp.sqrt(z)), 1, 1
         for k in reversed(cubics):
             peak = mp.sqrt((k + 1) / 3)
-            value = 2 * peak * mp.sin(mp.asin(min(1, value / (2 * peak**3))) / 3)
+            # With a rounded k the top is not quite at the limit, so bend the last stretch to meet it.
+            top = 2 * peak**3
+            value *= (top / limit) ** ((value / limit) ** 64)
+            value, limit = 2 * peak * mp.sin(mp.asin(value / top) / 3), peak
             slope *= k + 1 - 3 * value**2
         return value, slope
 
@@ -160,6 +202,12 @@ def erf(bits: int) -> Fit:
         by_width(bits, 6, 26),
         bits,
     )
+
+
+@table
+def root_pi(bits: int) -> list[Real]:
+    """The square root of pi."""
+    return [rounded(mp.sqrt(mp.pi), bits)]
 
 
 @table

@@ -7,7 +7,7 @@ use super::pair::Pair;
 use super::polynomial::{Table, polynomial};
 use super::{Lanes, power_of_two};
 
-/// A polynomial in `r`, times `2^n`. Error: @exp@ ULP.
+/// A polynomial in `r`, times `2^n`. Error: 2.3 ULP.
 ///
 /// No one float holds every `2^n`. So the polynomial is made smaller and the power larger, by enough
 /// that subnormal results need no second step and the least power is exactly 0. The largest
@@ -25,7 +25,7 @@ pub fn exp(x: Lanes) -> Lanes {
 }
 
 /// `c / (c + c e^-x)`, where `c` is a power of two so small that the divisor overflows only once
-/// the result is 0. Error: @sigmoid@ ULP.
+/// the result is 0. Error: 3.5 ULP.
 pub fn sigmoid(x: Lanes) -> Lanes {
     let shift = x.fraction_bits() as i32 + 1;
     let x = x.floored(f64::from(-x.exponent_bias() - 1 - shift) * LN_2).capped(40.0);
@@ -34,7 +34,7 @@ pub fn sigmoid(x: Lanes) -> Lanes {
     small / scaled_exp(&EXP_FOR_SIGMOID, power.remainder(x), -1.0, 1.0).mul_add(power.value(), small)
 }
 
-/// `2^n (e^r - 1) + (2^n - 1)`, computed at half its size so that `2^n` fits. Error: @expm1@ ULP.
+/// `2^n (e^r - 1) + (2^n - 1)`, computed at half its size so that `2^n` fits. Error: 2.1 ULP.
 pub fn expm1(x: Lanes) -> Lanes {
     let clamped = x.floored(-40.0).capped(f64::from(x.exponent_bias() + 1) * LN_2 + 0.25);
     let power = Power::nearest(clamped, 1.0, -1);
@@ -91,13 +91,13 @@ impl<'a> Power<'a> {
 
 /// `scale e^(sign r)`. The sign and the scale go into the coefficients, and so cost nothing.
 fn scaled_exp<'a>(table: &Table, r: Lanes<'a>, sign: f64, scale: f64) -> Lanes<'a> {
-    // Without FMA the roundings leave no room for the shorter polynomial's error.
-    let table = if r.has_fma() { table } else { &EXPM1 };
-    let first = if r.has_fma() { sign } else { 1.0 };
-    let scaled: Vec<f64> = (0..).zip(table.like(r)).map(|(power, c)| c * scale * first * sign.powi(power)).collect();
+    let terms_from = |first: i32, table: &Table| {
+        let scaled: Vec<f64> = (first..).zip(table.like(r)).map(|(power, c)| c * scale * sign.powi(power)).collect();
+        polynomial(r, &scaled)
+    };
     if r.has_fma() {
-        polynomial(r, &scaled).mul_add(r, scale)
-    } else {
-        r * r * polynomial(r, &scaled) + r * (sign * scale) + scale
+        return terms_from(1, table).mul_add(r, scale);
     }
+    // The further roundings leave no room for the shorter polynomial's error.
+    r * r * terms_from(2, &EXPM1) + r * (sign * scale) + scale
 }

@@ -9,7 +9,7 @@ use super::polynomial::even_and_odd;
 use super::{Lanes, power_of_two};
 
 /// The addition formula on `x = n ln(2)/2 + r`, where the tanh of the first term is
-/// `(2^n - 1) / (2^n + 1)`. Once the ones round away it gives exactly 1. Error: @tanh@ ULP.
+/// `(2^n - 1) / (2^n + 1)`. Once the ones round away it gives exactly 1. Error: 2.5 ULP.
 pub fn tanh(x: Lanes) -> Lanes {
     let end = x.by_width(10.0, 20.0);
     let x = x.floored(-end).capped(end);
@@ -20,13 +20,13 @@ pub fn tanh(x: Lanes) -> Lanes {
     small.mul_sub(sum, difference) / sum.sub_product(small, difference)
 }
 
-/// Error: @sinh@ ULP.
+/// Error: 2.2 ULP.
 pub fn sinh(x: Lanes) -> Lanes {
     let magnitude = by_addition_formula(x.abs(), |rising, falling| (rising - falling, rising + falling));
     (magnitude | x.sign_bit()).replace(x.is_negligible(), x)
 }
 
-/// Error: @cosh@ ULP.
+/// Error: 2.0 ULP.
 pub fn cosh(x: Lanes) -> Lanes {
     by_addition_formula(x.abs(), |rising, falling| (rising + falling, rising - falling))
 }
@@ -43,13 +43,13 @@ fn by_addition_formula<'a>(x: Lanes<'a>, combine: fn(Lanes<'a>, Lanes<'a>) -> (L
     (slope.mul_add(sinh, value * cosh_less_one) + value) * 8.0
 }
 
-/// `log1p(x + x^2 / (1 + sqrt(1 + x^2)))`. Error: @asinh@ ULP.
+/// `log1p(x + x^2 / (1 + sqrt(1 + x^2)))`. Error: 2.2 ULP.
 pub fn asinh(x: Lanes) -> Lanes {
     let a = x.abs();
     log1p_or_log_of_twice(a + a * a / (a.mul_add(a, 1.0).sqrt() + 1.0), a) | x.sign_bit()
 }
 
-/// `log1p(t + sqrt(t^2 + 2t))` with `t = x - 1`. Error: @acosh@ ULP.
+/// `log1p(t + sqrt(t^2 + 2t))` with `t = x - 1`. Error: 2.1 ULP.
 pub fn acosh(x: Lanes) -> Lanes {
     let t = x - 1.0;
     log1p_or_log_of_twice(t + t.mul_add(t, t + t).sqrt(), x) | x.less(1.0)
@@ -58,10 +58,10 @@ pub fn acosh(x: Lanes) -> Lanes {
 /// `log1p(argument)`; or, for an `x` whose square might overflow, its limit `log(2x)`.
 fn log1p_or_log_of_twice<'a>(argument: Lanes<'a>, x: Lanes<'a>) -> Lanes<'a> {
     let is_large = x.greater(power_of_two(30));
-    log1p(argument.replace(is_large, x)) + (x.constant(LN_2) & is_large)
+    log1p(argument.replace(is_large, x - 1.0)) + (x.constant(LN_2) & is_large)
 }
 
-/// `log1p(2x / (1 - x)) / 2`. Error: @atanh@ ULP.
+/// `log1p(2x / (1 - x)) / 2`. Error: 2.5 ULP.
 pub fn atanh(x: Lanes) -> Lanes {
     let a = x.abs();
     (log1p((a + a) / (1.0 - a)) * 0.5) | x.sign_bit()

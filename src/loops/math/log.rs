@@ -8,13 +8,13 @@ use super::pair::Pair;
 use super::{Lanes, power_of_two};
 use crate::loops::{Conversion, Lane};
 
-/// Error: @log@ ULP.
+/// Error: 1.5 ULP.
 pub fn log(x: Lanes) -> Lanes {
     let [n, significand] = decompose(x);
     n.mul_add(LN_2 * exponent_unit(x), log1p_near_zero(significand - 1.0, significand + 1.0))
 }
 
-/// Takes `n` from the rounded `1 + x`, but `f` from `x` itself. Error: @log1p@ ULP.
+/// Takes `n` from the rounded `1 + x`, but `f` from `x` itself. Error: 1.9 ULP.
 pub fn log1p(x: Lanes) -> Lanes {
     let sum = x + 1.0;
     let [n, significand] = decompose_normal(sum);

@@ -5,7 +5,7 @@ use super::exp::exp_of_pair;
 use super::log::log_as_pair;
 use super::pair::Pair;
 
-/// `e^(y log|x|)`, with the exponent in double precision. Error: @pow@ ULP.
+/// `e^(y log|x|)`, with the exponent in double precision. Error: 0.8 ULP.
 pub fn pow<'a>(x: Lanes<'a>, y: Lanes<'a>) -> Lanes<'a> {
     let exponent = log_as_pair(x.abs()).times(y);
     // These give 1 even beside an infinity or a NaN.

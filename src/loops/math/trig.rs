@@ -3,10 +3,10 @@
 
 use std::f64::consts::FRAC_1_PI;
 
-use super::coefficients::{COT, PI_PARTS, PI_SHORT_PARTS, SIN};
+use super::coefficients::{COT, PI_PARTS, PI_SHORT_PARTS, SIN, SIN_WITH_FMA};
 use super::{Lanes, huge_angle, power_of_two};
 
-/// `(-1)^n sin(x - n pi)`. Error: @sin@ ULP.
+/// `(-1)^n sin(x - n pi)`. Error: 2.1 ULP.
 pub fn sin(x: Lanes) -> Lanes {
     let counted = x.mul_add(FRAC_1_PI, x.rounder());
     let r = subtract_pi_times(x, counted - x.rounder(), 1.0) ^ parity(counted);
@@ -16,7 +16,7 @@ pub fn sin(x: Lanes) -> Lanes {
     }))
 }
 
-/// `(-1)^n sin((n + 1/2) pi - |x|)`. Error: @cos@ ULP.
+/// `(-1)^n sin((n + 1/2) pi - |x|)`. Error: 2.1 ULP.
 pub fn cos(x: Lanes) -> Lanes {
     // Floats are whole from `unit` up, and halves just below it.
     let unit = power_of_two(x.fraction_bits() as i32);
@@ -28,7 +28,7 @@ pub fn cos(x: Lanes) -> Lanes {
     }))
 }
 
-/// `r / (r cot(r))` for `r = x - n pi/2`, or its negated reciprocal for an odd `n`. Error: @tan@ ULP.
+/// `r / (r cot(r))` for `r = x - n pi/2`, or its negated reciprocal for an odd `n`. Error: 3.0 ULP.
 pub fn tan(x: Lanes) -> Lanes {
     let counted = x.mul_add(2.0 * FRAC_1_PI, x.rounder());
     let usual = [subtract_pi_times(x, counted - x.rounder(), 0.5), parity(counted)];
@@ -41,9 +41,7 @@ pub fn tan(x: Lanes) -> Lanes {
 }
 
 fn sin_of_reduced(r: Lanes) -> Lanes {
-    let sine = SIN.odd_at(r);
-    // With FMA no f32 passes 1, as the tests show by trying all that come near.
-    if r.has_fma() && r.by_width(true, false) { sine } else { sine.floored(-1.0).capped(1.0) }
+    if r.has_fma() { SIN_WITH_FMA.odd_at(r) } else { SIN.odd_at(r).floored(-1.0).capped(1.0) }
 }
 
 /// `x - n period pi`. Every part of pi is positive, so -0 stays.
