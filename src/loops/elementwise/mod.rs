@@ -13,6 +13,8 @@ mod float;
 mod half;
 mod integer;
 mod remainder;
+#[cfg(test)]
+mod tests;
 
 use super::math::expand;
 use super::{Builder, Condition, Lane, Type, Value};
