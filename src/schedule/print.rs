@@ -44,6 +44,10 @@ fn write_block(block: &[Statement], depth: usize, printer: &mut ExprPrinter, f: 
                 writeln!(f, "{indent}for {range}:")?;
                 body
             }
+            Statement::Piece { task, tasks, body } => {
+                writeln!(f, "{indent}piece, as task {task} of {tasks}:")?;
+                body
+            }
             Statement::Sweep(Sweep { range, slot, width, body }) => {
                 writeln!(f, "{indent}sweep {range}, {} x {} lanes, slot {slot}:", width.unroll, width.lanes)?;
                 body

@@ -14,6 +14,12 @@ pub enum Statement {
         range: Range,
         body: Vec<Statement>,
     },
+    /// Runs `body` as its task number `task`, if that is one of its `tasks`.
+    Piece {
+        task: Dim,
+        tasks: Dim,
+        body: Vec<Statement>,
+    },
     Sweep(Sweep),
     Fold(Fold),
     /// Computes all of its values, and only then stores any.

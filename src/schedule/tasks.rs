@@ -74,9 +74,7 @@ impl Scheduler<'_> {
         phase.body.push(Statement::Let(whole.clone(), task_symbol().into()));
         for part in parts {
             let own = Dim::from(whole.clone()) - if share_tasks { &Dim::ZERO } else { &phase.tasks };
-            let range =
-                Range { counter: task_symbol(), start: own.maximum(&Dim::ZERO), end: (own + 1).minimum(&part.tasks) };
-            phase.body.push(Statement::Loop { range, body: part.body });
+            phase.body.push(Statement::Piece { task: own, tasks: part.tasks.clone(), body: part.body });
             phase.tasks = if share_tasks { phase.tasks.maximum(&part.tasks) } else { phase.tasks + part.tasks };
             phase.work = phase.work + part.work;
         }

@@ -119,6 +119,7 @@ impl Lowering<'_> {
                 }
                 Statement::Evaluate(values) => self.evaluate(b, values),
                 Statement::Loop { range, body } => self.serial_loop(b, range, body),
+                Statement::Piece { task, tasks, body } => self.piece(b, task, tasks, body),
                 Statement::Sweep(sweep) => self.sweep(b, sweep),
                 Statement::Fold(fold) => self.fold(b, fold),
                 Statement::Compute { writes, updates } => {
@@ -135,6 +136,17 @@ impl Lowering<'_> {
             }
         }
         self.known = outside;
+    }
+
+    /// A branch, so that nothing is hoisted out to stay alive through all the other pieces.
+    fn piece(&mut self, b: &mut Builder, task: &Dim, tasks: &Dim, body: &[Statement]) {
+        let (start, end) = (self.word(b, &task.maximum(&Dim::ZERO)), self.word(b, &(task + 1).minimum(tasks)));
+        let is_own = b.word_op(WordOp::Less, start, end);
+        b.branch(is_own, false, &[], |b| {
+            self.symbols.insert(task_symbol(), if *tasks == 1 { b.word(0) } else { start });
+            self.block(b, body);
+            Vec::new()
+        });
     }
 
     /// A loop that carries the open fold's accumulators.
