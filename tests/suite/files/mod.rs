@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | `# run: CLAUSE; CLAUSE` | One call, on the interpreter and through the differential check on every target |
 //! | `# dtypes: f16 i8 integers` | Repeat with each of these in place of `f32`; also `floats`, `numbers`, `all` |
-//! | `# tolerance: 1e-5` | Outputs are this close to the interpreter's, relative to the largest |
+//! | `# tolerance: 1e-5` | Outputs are this close to the interpreter's, relative to the largest; with `fast_math` too |
 //! | `# kernels: 1` | A fused call launches this many |
 //! | `# contains: asm x86/avx2 TEXT` | That stage has the text, on the targets whose names contain the second word; `/` is all |
 //! | `# lacks: asm x86/avx2 TEXT` | It has not |
@@ -108,6 +108,10 @@ fn check_run(run: &Run, expectations: &Expectations) -> Outcome {
 
     let reference = interpret(&example.graph, &inputs)?;
     within("interpreter", check_outputs(run, &call(&interpreter)?, &reference, Some(0.0)))?;
+    if expectations.tolerance.is_some() {
+        let outputs = call(&CompileOptions::new().fast_math(true))?;
+        within("fast math", check_outputs(run, &outputs, &reference, expectations.tolerance))?;
+    }
     for &target in Target::available() {
         let check =
             || check_outputs(run, &differential::check(example, &inputs, target)?, &reference, expectations.tolerance);

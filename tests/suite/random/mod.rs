@@ -6,8 +6,11 @@ mod shrink;
 
 use std::collections::HashSet;
 
+use fastrand::Rng;
+use fuselift::Executable;
 use fuselift::ir::{BinaryOp, CompareOp, ReduceOp, UnaryOp, interpret};
 
+use crate::support::agreement::identical;
 use crate::support::example::Example;
 use crate::support::target::Target;
 use crate::support::{Outcome, catching, differential};
@@ -25,12 +28,18 @@ fn random_graphs_agree_with_the_interpreter() {
         eprint!("{seed} ");
         let targets = Target::available();
         let (example, target) = (generate::example(seed), targets[seed as usize % targets.len()]);
-        let error = check(&example, target).err()?;
-        let is_valid =
-            |example: &Example| example.inputs().is_ok_and(|inputs| interpret(&example.graph, &inputs).is_ok());
-        let shrunk = shrink::shrink(example, |smaller| is_valid(smaller) && check(smaller, target).is_err());
-        let error = check(&shrunk, target).err().unwrap_or(error);
-        Some(format!("FUSELIFT_TEST_SEED={seed} FUSELIFT_TEST_TARGET={target}\n{error}\n\n{shrunk}"))
+        let report = match check(&example, target) {
+            Err(error) => {
+                let shrunk = shrink::shrink(example, |smaller| is_valid(smaller) && check(smaller, target).is_err());
+                format!("{}\n\n{shrunk}", check(&shrunk, target).err().unwrap_or(error))
+            }
+            Ok(()) => {
+                let next = resized(&example, seed)?;
+                let error = catching(|| check_next_call(&example, &next, target)).err()?;
+                format!("{error}\n\nafter a call with {:?}:\n{next}", example.sizes)
+            }
+        };
+        Some(format!("FUSELIFT_TEST_SEED={seed} FUSELIFT_TEST_TARGET={target}\n{report}"))
     };
     let failures: Vec<String> = (first..first + count).filter_map(failure).take(MOST_FAILURES).collect();
     assert!(failures.is_empty(), "\n\n{}", failures.join("\n"));
@@ -51,4 +60,26 @@ fn the_default_seeds_reach_every_op() {
 
 fn check(example: &Example, target: Target) -> Outcome {
     catching(|| differential::check(example, &example.inputs()?, target).map(drop))
+}
+
+fn is_valid(example: &Example) -> bool {
+    example.inputs().is_ok_and(|inputs| interpret(&example.graph, &inputs).is_ok())
+}
+
+/// The example with one size changed, so that it may or may not fit the same code.
+fn resized(example: &Example, seed: u64) -> Option<Example> {
+    let (mut random, mut resized) = (Rng::with_seed(seed), example.clone());
+    let size = random.choice(resized.sizes.values_mut())?;
+    *size = random.choice([*size + 1, *size + 2, size.saturating_sub(1), *size / 2, *size * 2, *size * 3 / 4])?;
+    Some(resized).filter(is_valid)
+}
+
+/// Code that was made for one call must be right for any other that it is taken for.
+fn check_next_call(first: &Example, next: &Example, target: Target) -> Outcome {
+    let inputs = next.inputs()?;
+    let expected = differential::check(next, &inputs, target)?;
+    let executable = Executable::compile(&first.graph, &target.options())?;
+    first.call(&executable, &first.inputs()?)?;
+    let outputs = next.call(&executable, &inputs)?;
+    outputs.iter().zip(&expected).try_for_each(|(actual, expected)| identical(actual, expected))
 }
