@@ -31,7 +31,14 @@ impl Abbreviations {
             _ => Vec::new(),
         };
         for size in sizes.into_iter().filter(|size| size.weight() > LONGEST_KEPT) {
-            *size = size.rewrite(&mut |atom| self.symbol_for(atom).map(Dim::from));
+            // A rewrite skips the atoms around one that it has replaced.
+            loop {
+                let shorter = size.rewrite(&mut |atom| self.symbol_for(atom).map(Dim::from));
+                if shorter == *size {
+                    break;
+                }
+                *size = shorter;
+            }
         }
         op
     }
