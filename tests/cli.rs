@@ -196,6 +196,38 @@ fn names_what_is_wrong_with_a_model() {
     folder.fails("run x.npy", 1, ".fl or .onnx");
 }
 
+/// A field of a protocol buffer that holds bytes or a short message.
+fn field(number: u8, parts: &[&[u8]]) -> Vec<u8> {
+    let contents = parts.concat();
+    [&[number << 3 | 2, i8::try_from(contents.len()).unwrap().cast_unsigned()], &contents[..]].concat()
+}
+
+#[test]
+fn a_file_overrides_an_onnx_initializer() {
+    // y = ConstantOfShape(s) in opset 9, where s is an i64[1] input with the default [3].
+    let node = field(1, &[&field(1, &[b"s"]), &field(2, &[b"y"]), &field(4, &[b"ConstantOfShape"])]);
+    let initializer = field(5, &[&[1 << 3, 1, 2 << 3, 7], &field(7, &[&[3]]), &field(8, &[b"s"])]);
+    let tensor_type = field(1, &[&[1 << 3, 7], &field(2, &[&field(1, &[&[1 << 3, 1]])])]);
+    let input = field(11, &[&field(1, &[b"s"]), &field(2, &[&tensor_type])]);
+    let graph = field(7, &[&node, &initializer, &input, &field(12, &[&field(1, &[b"y"])])]);
+
+    let folder = Folder::new();
+    folder.write("m.onnx", [graph, field(8, &[&[2 << 3, 9]])].concat());
+    folder.write("s.npy", npy("<i8", "(1,)", &2i64.to_le_bytes()));
+    assert_eq!(folder.succeeds("run m.onnx"), "y: f32[3] = [0.0, 0.0, 0.0]\n");
+    assert_eq!(folder.succeeds("run m.onnx --input s=s.npy"), "y: f32[2] = [0.0, 0.0]\n");
+}
+
+#[test]
+fn reads_text_as_windows_saves_it() {
+    let folder = Folder::new();
+    let text = format!("\u{feff}{}", ADD.replace('\n', "\r\n"));
+    for contents in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        folder.write("add.fl", contents);
+        assert_eq!(folder.succeeds(RUN_ADD), PRINTED_SUM);
+    }
+}
+
 #[test]
 fn chooses_among_functions() {
     let folder = Folder::new();
