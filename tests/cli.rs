@@ -219,10 +219,11 @@ fn a_file_overrides_an_onnx_initializer() {
 }
 
 #[test]
-fn reads_text_as_windows_saves_it() {
+fn reads_other_encodings_and_line_ends() {
     let folder = Folder::new();
     let text = format!("\u{feff}{}", ADD.replace('\n', "\r\n"));
-    for contents in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for contents in [text.into_bytes(), utf16, format!("# a comment\r{ADD}").into_bytes()] {
         folder.write("add.fl", contents);
         assert_eq!(folder.succeeds(RUN_ADD), PRINTED_SUM);
     }

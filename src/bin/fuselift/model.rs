@@ -33,7 +33,7 @@ fn importer(inputs: &[(String, Array)]) -> Importer {
 fn parse(path: &Path) -> Result<Module> {
     let bytes = fs::read(path)?;
     refuse_lfs_pointer(&bytes)?;
-    Ok(ir::parse(&decode(&bytes))?)
+    Ok(ir::parse(&decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"))?)
 }
 
 /// UTF-8, or the UTF-16 that Windows PowerShell redirects to. Other bytes do no harm in a comment,

@@ -10,6 +10,7 @@ use half::{bf16, f16};
 const MOST_ELEMENTS: usize = 1000;
 /// How many positions a summary shows at each end of an axis.
 const EDGE: usize = 3;
+/// Longer rows wrap, though never a summarised one.
 const LINE_WIDTH: usize = 100;
 
 /// The name and the type, then the elements in nested brackets, aligned in columns.
@@ -66,7 +67,7 @@ impl Printer<'_> {
             self.text += &format!("{element:>0$}", self.width);
             return;
         }
-        let per_line = if axis + 1 == shape.len() { LINE_WIDTH / (self.width + 2) } else { 1 };
+        let per_line = if axis + 1 == shape.len() { (LINE_WIDTH / (self.width + 2)).max(2 * EDGE + 1) } else { 1 };
         let gap = if axis + 2 < shape.len() { "\n\n" } else { "\n" };
         self.text.push('[');
         for (count, position) in self.shown[axis].clone().into_iter().enumerate() {
