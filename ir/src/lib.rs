@@ -19,6 +19,8 @@ mod dim;
 mod dtype;
 mod error;
 #[cfg(feature = "graph")]
+mod gradient;
+#[cfg(feature = "graph")]
 mod graph;
 #[cfg(feature = "graph")]
 mod interpret;
@@ -36,6 +38,8 @@ pub use builder::{Builder, Operand, Slice, Value};
 pub use dim::{Atom, Dim, Symbol, Term};
 pub use dtype::{DType, DTypeKind, Element};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "graph")]
+pub use gradient::GradientOptions;
 #[cfg(feature = "graph")]
 pub use graph::{Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
 #[cfg(feature = "graph")]

@@ -6,6 +6,7 @@ mod elementwise;
 mod indexing;
 mod operand;
 mod reduce;
+mod resume;
 mod slice;
 
 use std::cell::RefCell;
@@ -113,13 +114,18 @@ impl Builder {
 
     /// The graph, or the first error.
     pub fn finish(self) -> Result<Graph> {
+        self.finish_in_order()?.with_inputs_first()
+    }
+
+    /// As [`finish`](Self::finish), with every node keeping its id.
+    pub(crate) fn finish_in_order(self) -> Result<Graph> {
         let State { mut graph, outputs, error, .. } = self.state.into_inner();
         if let Some(error) = error {
             return Err(error);
         }
         graph.set_outputs(outputs);
         graph.verify_structure()?;
-        graph.with_inputs_first()
+        Ok(graph)
     }
 
     /// A constant tensor.
@@ -204,11 +210,11 @@ impl Builder {
     }
 
     #[track_caller]
-    fn fail(&self, error: Error) -> Value<'_> {
+    pub(crate) fn fail(&self, error: Error) -> Value<'_> {
         Value { builder: self, node: self.check(Err(error)) }
     }
 
-    fn node_of(&self, value: Value<'_>) -> Result<NodeId> {
+    pub(crate) fn node_of(&self, value: Value<'_>) -> Result<NodeId> {
         ensure!(std::ptr::eq(self, value.builder), "a value belongs to another builder");
         value.node.ok_or_else(|| invalid!("a value is the result of an op that failed"))
     }

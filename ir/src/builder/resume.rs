@@ -1,0 +1,42 @@
+//! For transforms that read a graph while they add to it.
+
+use std::cell::{Ref, RefCell};
+
+use super::State;
+use crate::graph::Condition;
+use crate::{Builder, Graph, NodeId, Result, Value};
+
+impl Builder {
+    /// A builder that already has the graph's inputs, nodes and constraints, but none of its outputs.
+    pub(crate) fn resume(graph: &Graph, name: &str) -> Builder {
+        let settled = (graph.signature().constraints.iter())
+            .map(|given| Condition { left: given.left.clone(), relation: given.relation, right: given.right.clone() })
+            .collect();
+        let mut graph = graph.clone();
+        graph.signature_mut().name = name.into();
+        graph.signature_mut().outputs.clear();
+        Builder { state: RefCell::new(State { graph, settled, ..State::default() }) }
+    }
+
+    /// The nodes so far. No op can be added while this is held.
+    pub(crate) fn graph(&self) -> Ref<'_, Graph> {
+        Ref::map(self.state.borrow(), |state| &state.graph)
+    }
+
+    pub(crate) fn value(&self, node: NodeId) -> Value<'_> {
+        Value { builder: self, node: Some(node) }
+    }
+
+    /// Runs `build`, whose nodes and errors are attributed to what became `node`.
+    pub(crate) fn on_behalf_of<T>(&self, node: NodeId, build: impl FnOnce() -> Result<T>) -> Result<T> {
+        let source = self.graph().source(node);
+        let origin = self.graph().describe_source(source).origin.clone();
+        let outer = self.state.borrow_mut().origin.replace(origin);
+        let earlier = self.state.borrow_mut().error.take();
+        let built = build();
+        let built = self.take_error().and(built);
+        let mut state = self.state.borrow_mut();
+        (state.origin, state.error) = (outer, earlier);
+        built.map_err(|error| error.context(state.graph.describe_source(source)))
+    }
+}
