@@ -160,8 +160,8 @@ impl Domain {
             let Atom::Div(dividend, divisor) = atom else { return None };
             self.find_split(dividend, facts).or_else(|| {
                 Linear::of(dividend).strides.into_iter().find_map(|(axis, stride)| {
-                    let low = divisor.exact_div(&facts.magnitude(&stride)).filter(|low| *low != 1)?;
-                    let high = facts.divide(self.extent(axis), &low).filter(|high| *high != 1)?;
+                    let low = divisor.exact_div(&facts.magnitude(&stride)).filter(|low| !facts.equal(low, 1))?;
+                    let high = facts.divide(self.extent(axis), &low).filter(|high| !facts.equal(high, 1))?;
                     Some((axis, [high, low]))
                 })
             })
