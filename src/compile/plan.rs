@@ -41,7 +41,7 @@ pub fn plan(graph: &Graph, abbreviations: &[(Symbol, Dim)], fusion: &Fusion, lau
         for argument in &launch.arguments {
             arguments.push(match argument {
                 Argument::Shared => Operand::Constant(0),
-                Argument::Size(symbol) => sizes.operand(&Dim::from(symbol.clone()))?,
+                Argument::Size(size) => sizes.operand(size)?,
                 Argument::Stride(storage, axis) => Operand::Register(addresses[storage] + 1 + *axis as u32),
                 Argument::Address(storage @ Storage::Constant(position)) => {
                     Operand::Register(*addresses.entry(*storage).or_insert_with(|| {

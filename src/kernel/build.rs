@@ -1,6 +1,6 @@
 //! Turns a fused group into a kernel, by pulling each stored element through the graph.
 
-use fuselift_ir::{BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, Symbol};
+use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result};
 use rustc_hash::FxHashMap;
 
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax};
@@ -24,7 +24,7 @@ pub enum Argument {
     Shared,
     Address(Storage),
     Stride(Storage, usize),
-    Size(Symbol),
+    Size(Dim),
 }
 
 /// What ties a kernel to the graph that it came from.
@@ -239,21 +239,39 @@ fn combining_op(op: ReduceOp) -> Result<BinaryOp> {
     })
 }
 
-/// Replaces the graph's symbols with arguments, so that their names are no part of the kernel.
+/// Replaces the graph's sizes with arguments, so that their names are no part of the kernel.
 fn pass_sizes_as_arguments(kernel: &mut Kernel, arguments: &mut Vec<Argument>) {
     let arguments = std::cell::RefCell::new(arguments);
-    let renamed = |dim: &Dim| {
-        dim.substitute(&mut |symbol| {
-            is_graph_size(symbol).then_some(())?;
-            let (mut arguments, wanted) = (arguments.borrow_mut(), Argument::Size(symbol.clone()));
+    let renamed = |dim: &Dim| in_arguments(dim, &mut arguments.borrow_mut());
+    kernel.nest.change_dims(&mut kernel.exprs, renamed);
+    kernel.exprs = kernel.exprs.compacted(kernel.nest.stores.iter_mut().map(|store| &mut store.value));
+    kernel.strided.iter_mut().flat_map(|strided| &mut strided.shape).for_each(|size| *size = renamed(size));
+}
+
+/// A quotient, minimum or maximum of sizes is one argument too: the plan computes it once, and the
+/// scheduler's expressions stay short.
+fn in_arguments(dim: &Dim, arguments: &mut Vec<Argument>) -> Dim {
+    if !dim.any_symbol(&mut is_graph_size) {
+        return dim.clone();
+    }
+    let mut factor = |atom: &Atom| {
+        let whole = Dim::from(atom.clone());
+        if !atom.any_symbol(&mut |symbol| !is_graph_size(symbol)) {
+            let (is_signed, wanted) = (!whole.is_non_negative(), Argument::Size(whole));
             let position = arguments.iter().rposition(|argument| *argument == wanted).unwrap_or_else(|| {
                 arguments.push(wanted);
                 arguments.len() - 1
             });
-            Some(argument_symbol(position, symbol.is_signed()).into())
-        })
+            return argument_symbol(position, is_signed).into();
+        }
+        match atom {
+            Atom::Div(a, b) => in_arguments(a, arguments).floor_div(&in_arguments(b, arguments)),
+            Atom::Min(a, b) => in_arguments(a, arguments).minimum(&in_arguments(b, arguments)),
+            Atom::Max(a, b) => in_arguments(a, arguments).maximum(&in_arguments(b, arguments)),
+            _ => whole,
+        }
     };
-    kernel.nest.change_dims(&mut kernel.exprs, renamed);
-    kernel.exprs = kernel.exprs.compacted(kernel.nest.stores.iter_mut().map(|store| &mut store.value));
-    kernel.strided.iter_mut().flat_map(|strided| &mut strided.shape).for_each(|size| *size = renamed(size));
+    let terms =
+        dim.terms().iter().map(|term| term.factors().iter().map(&mut factor).product::<Dim>() * term.coefficient());
+    terms.sum::<Dim>() + dim.constant_term()
 }
