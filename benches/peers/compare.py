@@ -101,7 +101,8 @@ ENGINES = {
 
 
 def median_us(call: Callable, seconds: float = 0.2) -> float:
-    times, end = [], time.perf_counter() + seconds
+    times: list[float] = []
+    end = time.perf_counter() + seconds
     while len(times) < 7 or time.perf_counter() < end:
         start = time.perf_counter()
         call()
