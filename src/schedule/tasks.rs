@@ -1,6 +1,6 @@
 //! Cuts the outer axes into tasks. The cuts depend on sizes alone, never on the number of threads.
 
-use fuselift_ir::Dim;
+use fuselift_ir::{Atom, Dim};
 
 use super::{Phase, Range, Scheduler, Statement, task_symbol, tuning};
 use crate::indexing::{Domain, axis_symbol};
@@ -46,7 +46,9 @@ impl Scheduler<'_> {
                 None => step.minimum(&(extent - &start)),
             };
             tile.ranges.push(Range::new(axis_symbol(axis), start, length));
-            tile.tasks = tile.tasks * count;
+            // As one factor: multiplied out, the counts of six symbolic axes have too many terms.
+            let is_sum = count.terms().len() + usize::from(count.constant_term() != 0) > 1;
+            tile.tasks = tile.tasks * if is_sum { Atom::Max(Dim::ZERO, count).into() } else { count };
         }
         tile.ranges.reverse();
         tile
