@@ -1,7 +1,7 @@
 //! Views that a file test cannot describe, and one executable that meets many layouts.
 
 use fuselift::ir::{DType, interpret};
-use fuselift::{Executable, View};
+use fuselift::{Executable, View, ViewMut};
 
 use crate::support::agreement::identical;
 use crate::support::array::{Edge, Layout};
@@ -32,6 +32,39 @@ fn the_mean_of_three_billion_halves() {
     on_each_target("func average(x: f32[n]) -> y { y = mean(x) }", |executable| {
         let mean = executable.call(&[View::strided(&[0.5f32], &[3_000_000_000], &[0], 0).unwrap()]).unwrap();
         assert_eq!(mean[0].as_slice::<f32>().unwrap(), [0.5]);
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn rows_more_than_4_gigabytes_apart() {
+    const APART: usize = (1 << 32) + 40;
+    let mut memory = crate::support::guarded::Guarded::with_at_least(APART + 40);
+    memory[..40].fill(1);
+    memory[APART..APART + 40].fill(2);
+    let text = "func far(x: u8[n, m]) -> (y, z) {\n y = transpose(x)\n z = sum(x, axes=[0])\n }";
+    on_each_target(text, |executable| {
+        let outputs =
+            executable.call(&[View::strided(&memory, &[2, 40], &[-(APART as isize), 1], APART).unwrap()]).unwrap();
+        assert_eq!(outputs[0].bytes(), [2, 1].repeat(40));
+        assert_eq!(outputs[1].bytes(), [3; 40]);
+    });
+}
+
+/// Such an output may be stored past the cache, which only aligned vectors can be.
+#[test]
+fn outputs_larger_than_any_cache() {
+    let (rows, period) = (10_001, 1021);
+    let [input, expected] =
+        [0, 7].map(|first| (first..first + period as i32).flat_map(i32::to_ne_bytes).collect::<Vec<u8>>().repeat(rows));
+    let shape = [rows * period];
+    on_each_target("func shifted(x: i32[n]) -> y { y = x + 7 }", |executable| {
+        let inputs = [View::from_bytes(DType::I32, &input, &shape, &[1], 0).unwrap()];
+        assert!(executable.call(&inputs).unwrap()[0].bytes() == expected);
+        let mut memory = vec![0; expected.len() + 1];
+        let unaligned = ViewMut::from_bytes(DType::I32, &mut memory[1..], &shape, &[1], 0).unwrap();
+        executable.call_into(&inputs, &mut [unaligned]).unwrap();
+        assert!(memory[1..] == expected);
     });
 }
 

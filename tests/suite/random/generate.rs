@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use fuselift::ir::{BinaryOp, Builder, CompareOp, DType, Dim, ReduceOp, UnaryOp, Value};
+use fuselift::ir::{BinaryOp, Builder, CompareOp, DType, Dim, Literal, ReduceOp, Symbol, UnaryOp, Value};
 
 use crate::support::array::Layout;
 use crate::support::data::{Data, Kind};
@@ -26,6 +26,7 @@ pub fn example(seed: u64) -> Example {
         values: Vec::new(),
         unused: Vec::new(),
         sizes: BTreeMap::new(),
+        host_values: BTreeMap::new(),
         data: BTreeMap::new(),
         layouts: BTreeMap::new(),
     };
@@ -52,6 +53,7 @@ pub struct Generator<'b> {
     /// Positions in `values`.
     unused: Vec<usize>,
     sizes: BTreeMap<String, usize>,
+    host_values: BTreeMap<Symbol, i64>,
     data: BTreeMap<String, Data>,
     layouts: BTreeMap<String, Layout>,
 }
@@ -293,6 +295,18 @@ impl<'b> Generator<'b> {
         if self.random.usize(..4) < self.symbolic_share { self.symbol(size) } else { Dim::from(size) }
     }
 
+    /// A number, or now and then an input that has it.
+    pub fn number(&mut self, number: i64) -> Dim {
+        if self.random.usize(..16) >= self.symbolic_share {
+            return number.into();
+        }
+        let name = format!("x{}", self.data.len());
+        self.data.insert(name.clone(), Data::Given(Literal::from_slice(&[number], &[]).unwrap()));
+        let dim = self.builder.input(&name, DType::I64, [0; 0]).host_values().remove(0);
+        self.host_values.insert(dim.as_symbol().unwrap().clone(), number);
+        dim
+    }
+
     fn symbol(&mut self, size: usize) -> Dim {
         let name = format!("n{}", self.sizes.len());
         self.sizes.insert(name.clone(), size);
@@ -300,7 +314,8 @@ impl<'b> Generator<'b> {
     }
 
     pub fn size(&self, dim: &Dim) -> usize {
-        example::evaluate(dim, &self.sizes).unwrap() as usize
+        let dim = dim.substitute(&mut |symbol| self.host_values.get(symbol).map(|&number| number.into()));
+        example::evaluate(&dim, &self.sizes).unwrap() as usize
     }
 
     /// The number of elements, were no axis empty.

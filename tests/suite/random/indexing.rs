@@ -20,8 +20,8 @@ impl<'b> Generator<'b> {
             8 => self.stencil(x, axis),
             9 | 10 => self.concat(x, axis),
             11 => {
-                let mut amount = || if self.random.bool() { 0 } else { self.one_of(&[1, 1, 2, 3, 9]) };
-                let amounts: Vec<(usize, usize)> = (0..x.rank()).map(|_| (amount(), amount())).collect();
+                let mut amount = || self.number_among(&[0, 0, 0, 0, 0, 1, 1, 2, 3, 9]);
+                let amounts: Vec<(Dim, Dim)> = (0..x.rank()).map(|_| (amount(), amount())).collect();
                 x.pad(amounts, self.input_or_constant(x.dtype(), &[]))
             }
             12 | 13 if self.size(&x.shape()[axis]) > 0 => self.gather(x, axis),
@@ -30,9 +30,14 @@ impl<'b> Generator<'b> {
         }
     }
 
+    fn number_among(&mut self, choices: &[i64]) -> Dim {
+        let number = self.one_of(choices);
+        self.number(number)
+    }
+
     fn broadcast(&mut self, x: Value<'b>) -> Value<'b> {
         let x = if x.rank() < MOST_AXES { x.expand_dims(&[self.random.i64(0..=x.rank() as i64)]) } else { x };
-        let stretched = |dim: Dim| if dim == Dim::from(1) { Dim::from(self.one_of(&[1, 2, 3, 4, 5, 17])) } else { dim };
+        let stretched = |dim: Dim| if dim == Dim::from(1) { self.number_among(&[1, 2, 3, 4, 5, 17]) } else { dim };
         x.broadcast_to(x.shape().into_iter().map(stretched).collect::<Vec<_>>())
     }
 
@@ -45,8 +50,8 @@ impl<'b> Generator<'b> {
                 shape.insert(axis, merged);
             }
             2 | 3 if x.rank() < MOST_AXES => {
-                let factors: Vec<usize> = (1..=40).filter(|&factor| size.is_multiple_of(factor)).collect();
-                let factor = Dim::from(self.one_of(&factors));
+                let factors: Vec<i64> = (1..=40).filter(|&factor| size.is_multiple_of(factor as usize)).collect();
+                let factor = self.number_among(&factors);
                 shape[axis] = shape[axis].floor_div(&factor);
                 shape.insert(axis + self.random.usize(..2), factor);
             }
@@ -60,11 +65,11 @@ impl<'b> Generator<'b> {
     fn slice(&mut self, dim: &Dim) -> Slice {
         let step = self.one_of(&[1, 1, 1, 1, -1, -1, 2, 2, 3, 4, -2, 7]);
         let mut bound = |sign: i64| match self.random.usize(..8) {
-            0 | 1 => Some(Dim::from(if sign > 0 { self.random.i64(0..4) } else { -self.random.i64(1..4) })),
+            0 | 1 => Some(self.number_among(if sign > 0 { &[0, 1, 2, 3] } else { &[-1, -2, -3] })),
             2 => Some(dim.floor_div(&Dim::from(2))),
             _ => None,
         };
-        Slice::new(bound(step), bound(-step)).step_by(step)
+        Slice::new(bound(step), bound(-step)).step_by(self.number(step))
     }
 
     /// Combines each element with a neighbour, or the even elements with the odd.

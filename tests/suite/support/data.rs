@@ -74,7 +74,7 @@ impl fmt::Display for Data {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Data::Made(kind, seed) => write!(f, "{} {seed}", kind.name()),
-            Data::Given(literal) => write!(f, "{literal:?}"),
+            Data::Given(literal) => f.write_str(&numbers::show_all(literal)),
         }
     }
 }

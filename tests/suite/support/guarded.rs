@@ -46,7 +46,7 @@ mod system {
     use super::PAGE;
 
     pub fn map(length: usize) -> *mut u8 {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
         // SAFETY: the mapping is new, and only its inside is made accessible.
         unsafe {
             let whole = libc::mmap(std::ptr::null_mut(), length + 2 * PAGE, libc::PROT_NONE, flags, -1, 0);

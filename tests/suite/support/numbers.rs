@@ -72,6 +72,15 @@ pub fn show(dtype: DType, bits: u64) -> String {
     }
 }
 
+/// The form that [`parse`] reads.
+pub fn show_all(literal: &Literal) -> String {
+    let elements: Vec<String> = bits(literal).map(|bits| show(literal.dtype(), bits)).collect();
+    let listed = |items: Vec<String>, &size: &usize| {
+        items.chunks(size.max(1)).map(|row| format!("[{}]", row.join(", "))).collect()
+    };
+    literal.shape().iter().rev().fold(elements, listed).concat()
+}
+
 /// Reads a number, or nested lists such as `[[1, nan], [-inf, 4e3]]`.
 pub fn parse(dtype: DType, text: &str) -> Outcome<Literal> {
     let graph = super::parse(&format!("func literal() -> y {{ y = {dtype}({text}) }}"))?;
