@@ -1,0 +1,142 @@
+"""A second suite, of awkward sizes, axes and dtypes: compare.py --suite general"""
+
+from workloads import Arg, workload
+
+
+def softmax(m, x, axis):
+    e = m.exp(x - m.max(x, axis))
+    return e / m.sum(e, axis)
+
+
+def standardised(m, x, axis):
+    d = x - m.mean(x, axis)
+    return d / m.sqrt(m.mean(d * d, axis) + 1e-5)
+
+
+@workload(Arg((100003, 3)))
+def normalise_3(m, v):
+    return (v / m.sqrt(m.sum(v * v, 1) + 1e-3),)
+
+
+@workload(Arg((100003, 3)), Arg((3,)), Arg((3,)))
+def affine_3(m, x, scale, shift):
+    return (x * scale + shift,)
+
+
+@workload(Arg((50001, 7)))
+def softmax_7(m, x):
+    return (softmax(m, x, 1),)
+
+
+@workload(Arg((20011, 21)))
+def softmax_21(m, x):
+    return (softmax(m, x, 1),)
+
+
+@workload(Arg((20011, 21)), Arg((21,)))
+def layernorm_21(m, x, scale):
+    return (standardised(m, x, 1) * scale,)
+
+
+@workload(Arg((101, 4995)), Arg((4995,)))
+def layernorm_4995(m, x, scale):
+    return (standardised(m, x, 1) * scale,)
+
+
+@workload(Arg((8, 21, 4995)))
+def softmax_middle(m, x):
+    return (softmax(m, x, 1),)
+
+
+@workload(Arg((37, 300, 67)))
+def norm_middle(m, x):
+    return (standardised(m, x, 1),)
+
+
+@workload(Arg((64, 999, 5)))
+def sum_middle_5(m, x):
+    return (m.sum(x * x, 1),)
+
+
+@workload(Arg((200003, 3)))
+def column_max_3(m, x):
+    return (m.max(m.abs(x), 0),)
+
+
+@workload(Arg((1000003,)), Arg((1000003,)))
+def mean_square_error(m, a, b):
+    return (m.mean((a - b) * (a - b), 0),)
+
+
+@workload(Arg((702, 702)))
+def laplacian(m, u):
+    return (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - u[1:-1, 1:-1] * 4.0,)
+
+
+@workload(Arg((66, 66, 66), "float64"))
+def heat_3d_f64(m, u):
+    along = u[:-2, 1:-1, 1:-1] + u[2:, 1:-1, 1:-1] + u[1:-1, :-2, 1:-1] + u[1:-1, 2:, 1:-1]
+    return ((along + u[1:-1, 1:-1, :-2] + u[1:-1, 1:-1, 2:]) * 0.125 + u[1:-1, 1:-1, 1:-1] * 0.25,)
+
+
+@workload(Arg((32, 112, 112)))
+def max_pool(m, x):
+    return (m.maximum(m.maximum(x[:, ::2, ::2], 0.0) + x[:, 1::2, ::2], 0.5) + x[:, ::2, 1::2] * x[:, 1::2, 1::2],)
+
+
+@workload(Arg((701, 699)))
+def rolled_difference(m, x):
+    return (m.concat([x[:, 1:], x[:, :1]], 1) - x,)
+
+
+@workload(Arg((300007,), low=-50, high=50), Arg((300007,)))
+def polar(m, angle, radius):
+    return radius * m.cos(angle), radius * m.sin(angle)
+
+
+@workload(Arg((100003,), "float64", -10, 10))
+def damped_wave_f64(m, t):
+    return (m.exp(m.abs(t) * -0.25) * m.sin(t * 3.0) + m.tanh(t),)
+
+
+@workload(Arg((300, 1, 3), "float64"), Arg((1, 300, 3), "float64"))
+def nbody_f64(m, a, b):
+    d = b - a
+    square = m.sum(d * d, 2) + 0.01
+    return (m.sum(d / (square * m.sqrt(square)), 1),)
+
+
+@workload(*[Arg((500009,), "float16", 0.5, 2)] * 2)
+def axpy_f16(m, x, y):
+    return (x * 0.75 + y,)
+
+
+@workload(*[Arg((1000003,), "uint8", 0, 100)] * 2)
+def blend_u8(m, a, b):
+    return (m.where(a > b, a - b, a + b),)
+
+
+@workload(Arg((999, 501), "int16", -100, 100), Arg((501,), "int16", -100, 100))
+def scale_i16(m, x, gain):
+    return (x * gain + 7,)
+
+
+@workload(Arg((999, 501)), Arg((999, 501), "int8", -3, 3))
+def masked_mean(m, x, flags):
+    keep = m.cast(flags, "float32") > 0.5
+    return (m.sum(m.where(keep, x, 0.0), 1) / (m.sum(m.cast(keep, "float32"), 1) + 1.0),)
+
+
+@workload(Arg((999, 701)))
+def transpose_odd(m, x):
+    return (m.transpose(x, (1, 0)) * 2.0,)
+
+
+@workload(Arg((4, 197, 12, 64)))
+def split_heads(m, x):
+    return (m.transpose(x * 0.125, (0, 2, 1, 3)),)
+
+
+@workload(Arg((4, 3, 223, 225), low=0, high=1))
+def image_to_nhwc(m, x):
+    return (m.transpose(x * 255.0 + 0.5, (0, 2, 3, 1)),)
