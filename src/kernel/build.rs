@@ -3,7 +3,7 @@
 use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result};
 use rustc_hash::FxHashMap;
 
-use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax};
+use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
 use crate::fuse::{Fusion, Group};
 use crate::indexing::{
     Index, argument_symbol, flatten, gathered_index, is_graph_size, operand_index, reduced_index, shifted_index,
@@ -61,6 +61,7 @@ pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> R
     let nest = Nest { domain: builder.group.domain.clone(), stores };
     let mut kernel = Kernel { exprs: builder.exprs, nest, strided: builder.strided };
     pass_sizes_as_arguments(&mut kernel, &mut builder.bindings.arguments);
+    mark_decays(&mut kernel.exprs, &mut kernel.nest);
     if fast_math {
         relax(&mut kernel.exprs, &mut kernel.nest);
     }

@@ -42,6 +42,12 @@ pub struct Place {
     pub offset: Dim,
 }
 
+impl Place {
+    pub fn plus(self, elements: Dim) -> Place {
+        Place { offset: self.offset + elements, ..self }
+    }
+}
+
 /// Both sides of a `Select` may be computed, so what could go wrong on the side not taken carries
 /// the condition `when` under which it counts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +72,8 @@ pub enum Expr {
     /// The second operand, once the first has been checked, even if it does not depend on it.
     After(ExprId, ExprId),
     Unary(UnaryOp, ExprId),
+    /// `exp` of a value that is never above 0.
+    Decay(ExprId),
     Binary(BinaryOp, ExprId, ExprId),
     Compare(CompareOp, ExprId, ExprId),
     Select(ExprId, ExprId, ExprId),
@@ -100,7 +108,7 @@ impl Expr {
             Expr::Index(dim) | Expr::Negative(dim) => (SmallVec::new(), Some(dim)),
             Expr::Load { place, when } => (when.iter_mut().collect(), Some(&mut place.offset)),
             Expr::Checked { index, bound, when, .. } => ([index].into_iter().chain(when).collect(), Some(bound)),
-            Expr::Unary(_, a) | Expr::Cast(a) | Expr::Bitcast(a) | Expr::Reduce(_, a) => {
+            Expr::Unary(_, a) | Expr::Decay(a) | Expr::Cast(a) | Expr::Bitcast(a) | Expr::Reduce(_, a) => {
                 ([a].into_iter().collect(), None)
             }
             Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::After(a, b) => ([a, b].into_iter().collect(), None),
@@ -123,6 +131,7 @@ impl Expr {
             Expr::Scalar(_) | Expr::Folded(_) | Expr::Bitcast(_) | Expr::After(..) => 0,
             Expr::Unary(op, _) => op.cost(),
             Expr::Binary(op, ..) | Expr::Reduce(op, _) => op.cost(),
+            Expr::Decay(_) => UnaryOp::Exp.cost(),
             Expr::Checked { .. } => 16,
             _ => 1,
         }

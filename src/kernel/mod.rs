@@ -5,6 +5,7 @@ mod build;
 mod expression;
 mod print;
 mod relax;
+mod signs;
 
 use fuselift_ir::{DType, Dim, Shape};
 

@@ -98,6 +98,7 @@ impl<'a> ExprPrinter<'a> {
             Expr::Binary(op, ..) => op.name(),
             Expr::Compare(op, ..) => op.name(),
             Expr::After(..) => "after",
+            Expr::Decay(_) => "exp_of_non_positive",
             Expr::Select(..) => "select",
             Expr::Cast(_) => "cast",
             Expr::Bitcast(_) => "bitcast",

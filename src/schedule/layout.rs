@@ -10,7 +10,7 @@ use crate::kernel::{Expr, Expressions, Nest, Rewriter, Store, Strided};
 use crate::scalar::identity;
 
 /// The order of a nest's loops.
-#[derive(Clone, Default)]
+#[derive(Clone, PartialEq)]
 pub struct Layout {
     /// The outermost first, as in `inner`.
     pub outer: Vec<usize>,

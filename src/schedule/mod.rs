@@ -4,13 +4,17 @@
 //! changes sides, and `split` spreads a long reduction over phases. Each nest that is left becomes
 //! loops in `pointwise` or `reduction`. The numbers that steer them are in `tuning`.
 
+mod division;
 mod layout;
 mod pieces;
 mod pointwise;
+mod prefetch;
 mod print;
 mod reduction;
+mod rows;
 mod split;
 mod stages;
+mod staging;
 mod statement;
 mod tasks;
 mod tuning;
@@ -63,6 +67,7 @@ pub fn schedule(kernel: &Kernel, facts: &Facts, capabilities: Capabilities, max_
     let mut nest = kernel.nest.clone();
     let mut phases: Vec<Vec<Phase>> = Vec::new();
     if scheduler.resolve_sizes(&mut nest, &kernel.strided) {
+        scheduler.replace_divisions(&mut nest);
         for (piece, layout) in scheduler.pieces(nest) {
             for (position, (nest, layout)) in scheduler.split_long_reductions(piece, layout).into_iter().enumerate() {
                 phases.resize_with(phases.len().max(position + 1), Vec::new);

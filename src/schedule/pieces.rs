@@ -11,7 +11,7 @@ impl Scheduler<'_> {
     pub(super) fn pieces(&mut self, nest: Nest) -> Vec<(Nest, Layout)> {
         let is_choice = |id: &_| matches!(self.exprs.get(*id), Expr::Negative(_));
         let mut cuts_left = tuning::SPARE_CUTS + nest.live(&self.exprs).into_iter().filter(is_choice).count();
-        let (mut pending, mut pieces) = (vec![nest], Vec::new());
+        let (mut pending, mut pieces) = (vec![nest], Vec::<(Nest, Layout)>::new());
         while let Some(mut nest) = pending.pop() {
             let layout = self.lay_out(&mut nest);
             match self.find_cut(&nest).filter(|_| cuts_left > 0) {
@@ -20,7 +20,17 @@ impl Scheduler<'_> {
                     let back = self.part(&nest, axis, &at, nest.domain.extent(axis) - &at);
                     pending.extend([back, self.part(&nest, axis, &Dim::ZERO, at)]);
                 }
-                None => pieces.push((nest, layout)),
+                None => match pieces.last_mut() {
+                    // Pieces of one shape, such as the halves of a rotation, go through memory side by side.
+                    Some((last, its_layout))
+                        if last.domain == nest.domain
+                            && *its_layout == layout
+                            && last.stores.len() < tuning::MAX_JOINED_STORES =>
+                    {
+                        last.stores.extend(nest.stores)
+                    }
+                    _ => pieces.push((nest, layout)),
+                },
             }
         }
         pieces

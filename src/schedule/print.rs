@@ -72,6 +72,10 @@ fn write_block(block: &[Statement], depth: usize, printer: &mut ExprPrinter, f: 
                 lines.iter().try_for_each(|line| writeln!(f, "{indent}{line}"))?;
                 &[]
             }
+            Statement::Prefetch(place, _) => {
+                writeln!(f, "{indent}prefetch {place}")?;
+                &[]
+            }
             Statement::Transpose(Transpose { from, to, along, across, .. }) => {
                 writeln!(f, "{indent}transpose {across}, {along}: {to} = {from}")?;
                 &[]

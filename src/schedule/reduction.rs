@@ -1,30 +1,18 @@
 //! The loops of a nest with inner axes.
 //!
-//! Vectors lie either along a row, and their lanes are combined at its end, or across rows, each
-//! lane with a row of its own ("columns"). A short row is folded in registers. A long one goes in
-//! blocks, whose results join totals in scratch; a float sum's total carries its rounding error
-//! along, so the error does not grow with the length.
+//! A short row is folded in registers. A long one goes in blocks, whose results join totals in
+//! scratch; a float sum's total carries its rounding error along, so the error does not grow with
+//! the length.
 
-use fuselift_ir::{BinaryOp, CompareOp, DType, Dim, Symbol, UnaryOp};
+use fuselift_ir::{BinaryOp, CompareOp, DType, Dim, UnaryOp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::rows::{Batch, Rows};
 use super::stages::{Reduction, Stage, Stages};
 use super::tasks::is_last;
 use super::{Accumulator, Fold, Layout, Phase, Range, Scheduler, Statement, Sweep, Width, Write, tuning};
-use crate::indexing::axis_symbol;
-use crate::kernel::{Expr, ExprId, Memory, Nest, Place, Rewriter};
+use crate::kernel::{Expr, ExprId, Nest, Rewriter};
 use crate::scalar::identity;
-
-/// What is common to all stages of one nest.
-struct Rows<'a> {
-    nest: &'a Nest,
-    layout: &'a Layout,
-    inner: Vec<Range>,
-    /// With vectors across rows, the sweep that does that, without a body.
-    columns: Option<Sweep>,
-    /// What stands for each reduction and each kept value from here on.
-    known: FxHashMap<ExprId, ExprId>,
-}
 
 /// How the inner loops are cut into blocks.
 struct Blocks {
@@ -35,65 +23,49 @@ struct Blocks {
 
 impl Scheduler<'_> {
     pub(super) fn reduction(&mut self, nest: Nest, layout: &Layout) -> Phase {
-        let (domain, stages) = (&nest.domain, Stages::of(&nest, &self.exprs));
-        let mut inner: Vec<Range> =
-            layout.inner.iter().map(|&axis| Range::new(axis_symbol(axis), Dim::ZERO, domain.extent(axis))).collect();
-        if let Some((position, surplus)) = &layout.surplus {
-            inner[*position].end = &inner[*position].end + surplus;
-        }
-        let column_axis = layout.vector_axis.filter(|&axis| !domain.is_inner(axis));
-        let steps: Vec<_> = column_axis.map(|axis| (axis, tuning::COLUMN_TILE)).into_iter().collect();
-        let mut tile = self.tile(domain, &layout.outer, &domain.volume(&layout.inner), &steps);
-
-        let everything: Vec<ExprId> =
-            nest.stores.iter().map(|store| store.value).chain(stages.passes.iter().flat_map(Stage::values)).collect();
-        let accumulators = stages.passes.iter().map(|stage| stage.reductions.len()).max().unwrap_or(0);
-        let columns = column_axis.and_then(|axis| {
-            let width = self.width(&everything, axis, false, domain.extent(axis), accumulators);
-            Some(Sweep { range: tile.ranges.pop()?, slot: self.counter(), width, body: Vec::new() })
-        });
-        let mut rows = Rows { nest: &nest, layout, inner, columns, known: FxHashMap::default() };
-        let body = match rows.columns.clone() {
-            Some(sweep) if self.blocks(&rows, 2 * self.rows_in_a_block(&rows, &sweep)).is_none() => {
-                // Short columns go through all their stages inside one sweep.
-                rows.columns = None;
+        let stages = Stages::of(&nest, &self.exprs);
+        let (tile, mut rows) = self.rows(&nest, layout, &stages);
+        let body = match rows.batch.clone() {
+            Some(Batch { sweep, is_columns: true, .. })
+                if stages.passes.len() == 1 && self.blocks(&rows, 4 * self.rows_in_a_block(&rows)).is_none() =>
+            {
+                // Short columns need no totals in scratch.
+                rows.batch = None;
                 vec![Statement::Sweep(Sweep { body: self.stages(&mut rows, stages), ..sweep })]
             }
             _ => self.stages(&mut rows, stages),
         };
         let lanes = self.capabilities.vector_bytes / 4;
         let body = [tile.prologue, Statement::nested(&tile.ranges, body)].concat();
-        Phase { tasks: tile.tasks, work: self.work(&nest, Width { lanes, unroll: 1 }), body }
+        Phase { tasks: tile.tasks, work: self.work(&nest, lanes), body }
     }
 
     fn stages(&mut self, rows: &mut Rows, mut stages: Stages) -> Vec<Statement> {
         let mut statements = Vec::new();
-        let kept = self.worth_keeping(rows, &stages);
-        for (mut stage, kept) in std::mem::take(&mut stages.passes).into_iter().zip(kept) {
+        let (kept, prefetches) = (self.worth_keeping(rows, &stages), self.prefetches(rows, &stages));
+        for ((mut stage, kept), prefetches) in std::mem::take(&mut stages.passes).into_iter().zip(kept).zip(prefetches)
+        {
             statements.extend(self.evaluate_once_a_row(rows, &stage, &stages.within_row));
             let mut loads = Vec::new();
             for id in kept {
-                let (domain, dtype) = (&rows.nest.domain, self.exprs.dtype(id));
-                let mut place = self.allocate(Memory::Scratch, dtype, &domain.volume(&rows.layout.inner));
-                place.offset = place.offset + domain.position(&rows.layout.inner);
-                loads.push((id, self.exprs.load(place.clone(), dtype)));
+                let place = self.element_scratch(rows, self.exprs.dtype(id));
+                loads.push((id, self.exprs.load(place.clone(), self.exprs.dtype(id))));
                 stage.writes.push(Write::new(place, id));
             }
             stage.replace(&mut self.exprs, &rows.known);
-            statements.extend(self.stage(rows, stage));
+            statements.extend(self.stage(rows, stage, prefetches));
             rows.known.extend(loads);
         }
         let mut last = Stage { reductions: Vec::new(), writes: stages.row_writes };
         last.replace(&mut self.exprs, &rows.known);
-        statements.extend(rows.for_each_row(last.writes));
+        statements.extend(rows.once_a_row(last.writes));
         statements
     }
 
     /// For each stage, the values that it leaves in scratch for later ones.
     fn worth_keeping(&self, rows: &Rows, stages: &Stages) -> Vec<Vec<ExprId>> {
         let mut kept = vec![Vec::new(); stages.passes.len()];
-        let fits = || self.facts.at_most(&rows.nest.domain.volume(&rows.layout.inner), tuning::MAX_KEPT_ROW);
-        if kept.len() < 2 || rows.vector_axis_in_row().is_none() || !fits() {
+        if kept.len() < 2 || !self.facts.at_most(&rows.length(), tuning::MAX_KEPT_ELEMENTS / rows.at_a_time()) {
             return kept;
         }
         let (mut first_stage, mut is_kept) = (FxHashMap::<ExprId, usize>::default(), FxHashSet::default());
@@ -102,14 +74,12 @@ impl Scheduler<'_> {
             let needed = self.exprs.reachable(stage.values(), |id| !in_row(&id) || first_stage.contains_key(&id));
             for id in needed.into_iter().filter(in_row) {
                 let first = *first_stage.entry(id).or_insert(position);
-                let mut again = self.exprs.reachable([id], |id| !in_row(&id) || is_kept.contains(&id));
-                again.retain(in_row);
-                let cost: u32 =
-                    again.iter().map(|id| if is_kept.contains(id) { 1 } else { self.exprs.get(*id).cost() }).sum();
-                if first < position
-                    && cost >= tuning::WORTH_KEEPING
-                    && !matches!(self.exprs.get(id), Expr::Checked { .. })
-                {
+                if first == position || matches!(self.exprs.get(id), Expr::Checked { .. }) {
+                    continue;
+                }
+                let again = self.exprs.reachable([id], |id| !in_row(&id) || is_kept.contains(&id));
+                let cost = |id: ExprId| if is_kept.contains(&id) { 1 } else { self.exprs.get(id).cost() };
+                if again.into_iter().filter(in_row).map(cost).sum::<u32>() >= tuning::WORTH_KEEPING {
                     is_kept.insert(id);
                     kept[first].push(id);
                 }
@@ -130,27 +100,37 @@ impl Scheduler<'_> {
         needed.retain(|id| !within_row.contains(id) && !self.exprs.get(*id).operands().is_empty());
         let mut rewriter = Rewriter::replacing(rows.known.clone());
         let values: Vec<ExprId> = needed.iter().map(|&id| rewriter.expr(&mut self.exprs, id)).collect();
-        if rows.columns.is_none() {
-            return values.first().map(|_| Statement::Evaluate(values.clone())).into_iter().collect();
+        if rows.batch.is_none() {
+            return vec![Statement::Evaluate(values)];
         }
         let mut writes = Vec::new();
         for (id, value) in needed.into_iter().zip(values) {
-            let place = self.row_scratch(rows, self.exprs.dtype(id));
-            rows.known.insert(id, self.exprs.load(place.clone(), self.exprs.dtype(id)));
-            writes.push(Write::new(place, value));
+            if !self.exprs.get(value).operands().is_empty() {
+                writes.push(self.keep_for_row(rows, id, value));
+            }
         }
-        rows.for_each_row(writes)
+        rows.once_a_row(writes)
     }
 
-    fn stage(&mut self, rows: &mut Rows, stage: Stage) -> Vec<Statement> {
-        let along = rows.vector_axis_in_row();
-        let across = along
-            .map(|axis| self.width(&stage.values(), axis, true, rows.nest.domain.extent(axis), stage.reductions.len()));
+    /// The write that puts `value` in scratch, where it stands for `id` from then on.
+    fn keep_for_row(&mut self, rows: &mut Rows, id: ExprId, value: ExprId) -> Write {
+        let place = self.row_scratch(rows, self.exprs.dtype(id));
+        rows.known.insert(id, self.exprs.load(place.clone(), self.exprs.dtype(id)));
+        Write::new(place, value)
+    }
+
+    fn stage(&mut self, rows: &mut Rows, stage: Stage, mut each_point: Vec<Statement>) -> Vec<Statement> {
+        let width =
+            |axis| self.width(&stage.values(), axis, true, rows.nest.domain.extent(axis), stage.reductions.len());
+        let across = rows.vector_axis_in_row().map(width);
         let Stage { reductions, writes } = stage;
-        let compute =
-            Statement::Compute { writes, updates: reductions.iter().map(|reduction| reduction.value).collect() };
+        each_point
+            .push(Statement::Compute { writes, updates: reductions.iter().map(|reduction| reduction.value).collect() });
         if reductions.is_empty() {
-            return self.inner_loops(&rows.inner, across, rows.across_rows(vec![compute]));
+            return match across {
+                Some(_) => rows.for_each(self.inner_loops(&rows.inner, across, each_point)),
+                None => Statement::nested(&rows.inner, rows.for_each(each_point)),
+            };
         }
         let folded = |reduction: &Reduction| {
             let result =
@@ -158,38 +138,39 @@ impl Scheduler<'_> {
             Accumulator { op: reduction.op, result }
         };
         let accumulators: Vec<Accumulator> = reductions.iter().map(folded).collect();
-        let blocks = match (across, &rows.columns) {
-            (Some(width), _) if accumulators.iter().any(|accumulator| self.is_inexact_sum(accumulator)) => {
+        let results = reductions.iter().map(|reduction| reduction.result).zip(accumulators.clone());
+        let blocks = match across {
+            Some(width) if accumulators.iter().any(|accumulator| self.is_inexact_sum(accumulator)) => {
                 self.blocks(rows, tuning::CHAIN * (width.lanes * width.unroll) as i64)
             }
-            (_, Some(sweep)) => self.blocks(rows, self.rows_in_a_block(rows, sweep)),
+            None if rows.batch.is_some() => self.blocks(rows, self.rows_in_a_block(rows)),
             _ => None,
         };
         let Some(Blocks { position, step }) = blocks else {
-            rows.known
-                .extend(reductions.iter().zip(&accumulators).map(|(reduction, own)| (reduction.result, own.result)));
-            let body = self.inner_loops(&rows.inner, across, vec![compute]);
-            return vec![Statement::Fold(Fold { accumulators, across, body })];
+            let body = self.inner_loops(&rows.inner, across, each_point);
+            let fold = Statement::Fold(Fold { accumulators, across, body });
+            if rows.batch.is_none() {
+                rows.known.extend(results.map(|(id, accumulator)| (id, accumulator.result)));
+                return vec![fold];
+            }
+            let writes = results.map(|(id, accumulator)| self.keep_for_row(rows, id, accumulator.result)).collect();
+            return rows.for_each(vec![fold, Statement::write(writes)]);
         };
 
         let (mut start, mut join) = (Vec::new(), Vec::new());
-        for (reduction, accumulator) in reductions.iter().zip(&accumulators) {
-            let total = self.total(rows, accumulator, &mut start, &mut join);
-            rows.known.insert(reduction.result, total);
+        for (id, accumulator) in results {
+            let total = self.total(rows, &accumulator, &mut start, &mut join);
+            rows.known.insert(id, total);
         }
         let (mut around, mut within) = (rows.inner[..position].to_vec(), rows.inner[position..].to_vec());
-        let (block, extent) = (Dim::from(self.counter()), within[0].end.clone());
-        let count = extent.floor_div(&step).maximum(&Dim::ONE);
-        let length = if &count * &step == extent {
-            step.clone()
-        } else {
-            is_last(&block, &count) * (extent - &count * &step) + &step
-        };
-        within[0] = Range::new(within[0].counter.clone(), &block * step, length);
-        around.extend(block.as_symbol().map(|counter| Range::new(counter.clone(), Dim::ZERO, count)));
-        let fold = Fold { accumulators, across, body: self.inner_loops(&within, across, vec![compute]) };
-        let each_block = rows.across_rows(vec![Statement::Fold(fold), Statement::write(join)]);
-        [rows.for_each_row(start), Statement::nested(&around, each_block)].concat()
+        let (block, extent) = (self.counter(), within[0].end.clone());
+        let (number, count) = (Dim::from(block.clone()), extent.floor_div(&step).maximum(&Dim::ONE));
+        let length = is_last(&number, &count) * (extent - &count * &step) + &step;
+        within[0] = Range::new(within[0].counter.clone(), number * step, length);
+        around.push(Range::new(block, Dim::ZERO, count));
+        let fold = Fold { accumulators, across, body: self.inner_loops(&within, across, each_point) };
+        let each_block = rows.for_each(vec![Statement::Fold(fold), Statement::write(join)]);
+        [rows.once_a_row(start), Statement::nested(&around, each_block)].concat()
     }
 
     /// `body` at each point of `ranges`, the last of which is swept if there is a width.
@@ -217,9 +198,10 @@ impl Scheduler<'_> {
     }
 
     /// Rows that lie far apart are each a stream for the prefetcher, so few are read at a time.
-    fn rows_in_a_block(&self, rows: &Rows, sweep: &Sweep) -> i64 {
-        let columns = rows.layout.outer.last().map_or(&Dim::ONE, |&axis| rows.nest.domain.extent(axis));
-        if self.facts.at_most(columns, sweep.width.lanes * sweep.width.unroll * 2) {
+    fn rows_in_a_block(&self, rows: &Rows) -> i64 {
+        let Some((batch, &axis)) = rows.batch.as_ref().zip(rows.layout.outer.last()) else { return tuning::CHAIN };
+        let Width { lanes, unroll } = batch.sweep.width;
+        if self.facts.at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll) {
             tuning::CHAIN
         } else {
             tuning::ROW_STREAMS
@@ -257,29 +239,5 @@ impl Scheduler<'_> {
         let matters = exprs.push(Expr::Compare(CompareOp::Gt, size, nothing), DType::Bool);
         let corrected = exprs.binary(BinaryOp::Add, total, error);
         exprs.push(Expr::Select(matters, corrected, total), dtype)
-    }
-
-    /// Room for one value of each row that a task works on at a time.
-    fn row_scratch(&mut self, rows: &Rows, dtype: DType) -> Place {
-        let Some(sweep) = &rows.columns else { return self.allocate(Memory::Scratch, dtype, &Dim::ONE) };
-        let Place { memory, offset } = self.allocate(Memory::Scratch, dtype, &(2 * tuning::COLUMN_TILE + 64).into());
-        Place { memory, offset: offset + Symbol::clone(&sweep.slot) - &sweep.range.start }
-    }
-}
-
-impl Rows<'_> {
-    fn vector_axis_in_row(&self) -> Option<usize> {
-        self.layout.vector_axis.filter(|&axis| self.nest.domain.is_inner(axis))
-    }
-
-    fn across_rows(&self, body: Vec<Statement>) -> Vec<Statement> {
-        match &self.columns {
-            Some(sweep) => vec![Statement::Sweep(Sweep { body, ..sweep.clone() })],
-            None => body,
-        }
-    }
-
-    fn for_each_row(&self, writes: Vec<Write>) -> Vec<Statement> {
-        if writes.is_empty() { Vec::new() } else { self.across_rows(vec![Statement::write(writes)]) }
     }
 }

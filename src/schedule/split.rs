@@ -8,7 +8,7 @@ use super::stages::{Stage, Stages};
 use super::tasks::is_last;
 use super::{Layout, Scheduler, Write, tuning};
 use crate::indexing::{as_axis, axis_dim, with_axis};
-use crate::kernel::{Expr, Memory, Nest, Place, Rewriter, Store};
+use crate::kernel::{Expr, Memory, Nest, Rewriter, Store};
 
 struct Chunks {
     /// The position among the inner axes of the one that is cut.
@@ -38,11 +38,11 @@ impl Scheduler<'_> {
             combine.domain.add(&chunks.count.into(), true);
             for reduction in &stage.reductions {
                 let dtype = self.exprs.dtype(reduction.result);
-                let parts = at(self.allocate(Memory::Shared, dtype, &(&rows * chunks.count)), &chunk * &rows + &row);
+                let parts = self.allocate(Memory::Shared, dtype, &(&rows * chunks.count)).plus(&chunk * &rows + &row);
                 let value = self.exprs.push(Expr::Reduce(reduction.op, reduction.value), dtype);
                 partial.stores.push(Store { place: parts.clone(), value, per_row: true });
                 let (whole, part) =
-                    (at(self.allocate(Memory::Shared, dtype, &rows), row.clone()), self.exprs.load(parts, dtype));
+                    (self.allocate(Memory::Shared, dtype, &rows).plus(row.clone()), self.exprs.load(parts, dtype));
                 let value = self.exprs.push(Expr::Reduce(reduction.op, part), dtype);
                 combine.stores.push(Store { place: whole.clone(), value, per_row: true });
                 known.insert(reduction.result, self.exprs.load(whole, dtype));
@@ -71,7 +71,7 @@ impl Scheduler<'_> {
             // A chunk holds whole cache lines of a row, or enough rows to be worth a result of its own.
             let unit = match layout.vector_axis {
                 Some(along) if along == axis => 64,
-                _ if has_columns && position + 1 == layout.inner.len() => tuning::ROW_STREAMS,
+                _ if has_columns && position + 1 == layout.inner.len() => 2 * tuning::ROW_STREAMS,
                 _ => 1,
             };
             let extent = domain.extent(axis);
@@ -99,10 +99,6 @@ impl Scheduler<'_> {
             (nest, layout)
         })
     }
-}
-
-fn at(Place { memory, offset }: Place, position: Dim) -> Place {
-    Place { memory, offset: offset + position }
 }
 
 fn stores_of(writes: Vec<Write>) -> Vec<Store> {

@@ -28,6 +28,8 @@ pub enum Statement {
         updates: Vec<Update>,
     },
     Transpose(Transpose),
+    /// Asks for the cache lines that a sweep would read at this place, which need not be valid.
+    Prefetch(Place, DType),
 }
 
 #[derive(Clone)]

@@ -18,39 +18,43 @@ impl Scheduler<'_> {
     /// `row` is how many elements lie under each point of `axes`. An axis in `steps` is cut at the
     /// multiples of its step, and its last part takes the remainder too, so it holds whole vectors.
     pub(super) fn tile(&mut self, domain: &Domain, axes: &[usize], row: &Dim, steps: &[(usize, i64)]) -> Tile {
-        let mut tile = Tile { tasks: Dim::ONE, prologue: Vec::new(), ranges: Vec::new() };
-        let (mut inside, mut task) = (row.clone(), Dim::from(task_symbol()));
+        let ranges = axes.iter().map(|&axis| Range::new(axis_symbol(axis), Dim::ZERO, domain.extent(axis)));
+        let mut tile = Tile { tasks: Dim::ONE, prologue: Vec::new(), ranges: ranges.collect() };
+        let (mut inside, mut cuts) = (row.clone(), Vec::new());
         for (position, &axis) in axes.iter().enumerate().rev() {
             let extent = domain.extent(axis);
             let fixed = steps.iter().find(|(own, _)| *own == axis).map(|(_, step)| Dim::from(*step));
-            let step =
-                fixed.clone().unwrap_or_else(|| Dim::from(tuning::TASK_ELEMENTS).floor_div(&inside).maximum(&Dim::ONE));
-            let count = match fixed {
-                Some(_) => extent.floor_div(&step).maximum(&Dim::ONE),
-                None => extent.ceil_div(&step),
+            let (count, step) = match &fixed {
+                Some(step) => (extent.floor_div(step).maximum(&Dim::ONE), step.clone()),
+                None => {
+                    let step = Dim::from(tuning::TASK_ELEMENTS).floor_div(&inside).maximum(&Dim::ONE);
+                    (extent.ceil_div(&step), step)
+                }
             };
-            inside = inside * extent;
-            if count == 1 {
-                tile.ranges.push(Range::new(axis_symbol(axis), Dim::ZERO, extent));
-                continue;
+            if count != 1 {
+                cuts.push((position, count, step, fixed.is_some()));
             }
+            inside = inside * extent;
+        }
+        let (mut task, last) = (Dim::from(task_symbol()), cuts.len());
+        for (number, (position, count, step, is_fixed)) in (1..).zip(cuts) {
+            let extent = domain.extent(axes[position]);
             let mut part = task.clone();
-            if position > 0 {
+            if number < last {
                 task = self.named(task.floor_div(&count), &mut tile.prologue);
                 part = self.named(part - &task * &count, &mut tile.prologue);
             }
             let start = self.named(&part * &step, &mut tile.prologue);
-            let length = match fixed {
+            let length = match is_fixed {
                 _ if extent.exact_div(&step).is_some_and(|parts| parts == count) => step,
-                Some(_) => is_last(&part, &count) * (extent - &count * &step) + step,
-                None => step.minimum(&(extent - &start)),
+                true => is_last(&part, &count) * (extent - &count * &step) + step,
+                false => step.minimum(&(extent - &start)),
             };
-            tile.ranges.push(Range::new(axis_symbol(axis), start, length));
+            tile.ranges[position] = Range::new(axis_symbol(axes[position]), start, length);
             // As one factor: multiplied out, the counts of six symbolic axes have too many terms.
             let is_sum = count.terms().len() + usize::from(count.constant_term() != 0) > 1;
             tile.tasks = tile.tasks * if is_sum { Atom::Max(Dim::ZERO, count).into() } else { count };
         }
-        tile.ranges.reverse();
         tile
     }
 

@@ -16,22 +16,30 @@ pub const MAX_UNROLLED_COST: i64 = 2000;
 /// Cuts allowed beyond one for each condition, for the corners of pads on several axes.
 pub const SPARE_CUTS: usize = 24;
 pub const MAX_INTERLEAVED_PIECES: usize = 16;
+/// Pieces of one shape share their loops until they have this many stores.
+pub const MAX_JOINED_STORES: usize = 4;
 
 /// A task is long enough to hide its set-up, and short enough to balance threads.
 pub const TASK_ELEMENTS: i64 = 8192;
-/// The side of a transposed tile.
-pub const TRANSPOSE_TILE: i64 = 64;
+/// A transposed tile: along the vectors, and across them.
+pub const TRANSPOSED_TILE: (i64, i64) = (256, 32);
+/// A tile whose operands are prepared in scratch: along the vectors, and the rows that share them.
+pub const PREPARED_TILE: (i64, i64) = (1024, 16);
 /// A kernel that touches more than this cannot leave its output in any cache.
 pub const STREAMING_BYTES: i64 = 32 << 20;
 
 /// How many terms one lane of an accumulator adds before it joins the compensated total.
 pub const CHAIN: i64 = 32;
 /// How many rows a column reduction reads side by side, if they lie far apart.
-pub const ROW_STREAMS: i64 = 8;
+pub const ROW_STREAMS: i64 = 4;
 /// How many columns it covers in one pass down the rows.
 pub const COLUMN_TILE: i64 = 1024;
-/// The longest row whose values are kept in scratch from one stage to the next.
-pub const MAX_KEPT_ROW: i64 = 1 << 16;
+/// With several stages, up to which length so many columns go together: they then stay in the cache.
+pub const COLUMN_BATCHES: [(i64, i64); 1] = [(512, 128)];
+/// Up to which length so many dense rows go together.
+pub const ROW_BATCHES: [(i64, i64); 2] = [(32, 64), (256, 8)];
+/// The most elements of one value that are kept in scratch from one stage to the next.
+pub const MAX_KEPT_ELEMENTS: i64 = 1 << 16;
 /// A value is kept if computing it again would cost this much.
 pub const WORTH_KEEPING: u32 = 3;
 
@@ -87,9 +95,8 @@ impl Scheduler<'_> {
         }
         let registers = self.capabilities.vector_registers;
         let unroll = match self.cost(&varying) {
-            _ if std::env::var("FL_UNROLL").is_ok() => std::env::var("FL_UNROLL").unwrap().parse().unwrap(),
-            0..=60 => 4,
-            61..=400 => registers / 8,
+            0..=250 => 4,
+            251..=750 => 2,
             _ => 1,
         };
         Width { lanes, unroll: unroll.min(registers / 2 / accumulators.max(1)).max(1) }

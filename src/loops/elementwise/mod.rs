@@ -16,7 +16,7 @@ mod remainder;
 #[cfg(test)]
 mod tests;
 
-use super::math::expand;
+use super::math::{self, expand};
 use super::{Builder, Condition, Lane, Type, Value};
 use crate::ir::{BinaryOp, CompareOp, DType, DTypeKind, UnaryOp};
 
@@ -69,6 +69,11 @@ pub fn unary(b: &mut Builder, op: UnaryOp, dtype: DType, x: Value) -> Value {
     b.hoisted(&[x], |b| {
         expand(b, [x], |[x]| if dtype.is_float() { float::unary(op, dtype, x) } else { integer::unary(op, dtype, x) })
     })
+}
+
+/// The bits of `exp`, for less work.
+pub fn exp_of_non_positive(b: &mut Builder, dtype: DType, x: Value) -> Value {
+    expand(b, [x], |[x]| half::round(dtype, math::exp_of_non_positive(x)))
 }
 
 pub fn binary(b: &mut Builder, op: BinaryOp, dtype: DType, x: Value, y: Value) -> Value {

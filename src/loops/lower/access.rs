@@ -13,6 +13,7 @@ use crate::schedule::Write;
 
 /// Up to this stride, shuffles beat single lanes.
 const SHUFFLED_STRIDE: i64 = 4;
+const CACHE_LINE: usize = 64;
 
 impl Lowering<'_> {
     /// The elements of one copy, as they are in memory.
@@ -91,6 +92,16 @@ impl Lowering<'_> {
                 }
             }
             rest = &rest[count.unwrap_or(1)..];
+        }
+    }
+
+    /// One hint for each cache line that the step covers. The vectors of a sweep's end get none.
+    pub(super) fn prefetch(&self, b: &mut Builder, place: &Place, size: usize) {
+        let Some((step, stepping)) = self.step.as_ref().zip(self.stepping(&place.offset)) else { return };
+        let elements = step.copies.iter().filter(|copy| !copy.may_overlap).count() * step.lanes;
+        for element in (0..elements as i64).step_by(CACHE_LINE / size) {
+            let address = self.address_along(b, place.memory, &stepping, size, 0, element);
+            b.prefetch(address);
         }
     }
 

@@ -133,6 +133,7 @@ impl Lowering<'_> {
                     self.known = before;
                 }
                 Statement::Transpose(transpose) => self.transpose(b, transpose),
+                Statement::Prefetch(place, dtype) => self.prefetch(b, place, dtype.size()),
             }
         }
         self.known = outside;

@@ -62,6 +62,7 @@ impl Lowering<'_> {
         let operands: Vec<Value> = ids.iter().map(|&operand| self.vector(b, operand, copy, lanes)).collect();
         b.hoisted(&operands, |b| match (expr, &operands[..]) {
             (Expr::Unary(op, of), &[x]) => elementwise::unary(b, *op, self.exprs.dtype(*of), x),
+            (Expr::Decay(_), &[x]) => elementwise::exp_of_non_positive(b, dtype, x),
             (Expr::Binary(op, ..), &[x, y]) => elementwise::binary(b, *op, dtype, x, y),
             (Expr::Compare(op, of, _), &[x, y]) => elementwise::compare(b, *op, self.exprs.dtype(*of), x, y),
             (Expr::Select(..), &[condition, x, y]) => b.select(condition, x, y),

@@ -14,14 +14,25 @@ use super::{Lanes, power_of_two};
 /// results, which then lack a power, take a rare branch.
 pub fn exp(x: Lanes) -> Lanes {
     let (bias, shift) = (x.exponent_bias(), x.fraction_bits() as i32 + 1);
-    let x = x.floored(f64::from(-bias - shift) * LN_2);
-    let power = Power::nearest(x, 1.0, shift);
-    let small = scaled_exp(&EXP, power.remainder(x), 1.0, power_of_two(-shift));
+    let (x, small, power) = factors_of_exp(x);
     let is_large = x.bits().greater(x.constant(f64::from(bias - shift) * LN_2).bits());
     (small * power.value()).replace_rarely(is_large, [x, small, power.biased], |[x, small, biased]| {
         let half_power = (biased - f64::from(shift + 1)) << x.fraction_bits();
         (small * power_of_two(shift + 1) * half_power).replace(x.greater(f64::from(bias + 1) * LN_2), f64::INFINITY)
     })
+}
+
+pub fn exp_of_non_positive(x: Lanes) -> Lanes {
+    let (_, small, power) = factors_of_exp(x);
+    small * power.value()
+}
+
+/// `x` without its lowest values, the polynomial made smaller, and the power made larger.
+fn factors_of_exp<'a>(x: Lanes<'a>) -> (Lanes<'a>, Lanes<'a>, Power<'a>) {
+    let shift = x.fraction_bits() as i32 + 1;
+    let x = x.floored(f64::from(-x.exponent_bias() - shift) * LN_2);
+    let power = Power::nearest(x, 1.0, shift);
+    (x, scaled_exp(&EXP, power.remainder(x), 1.0, power_of_two(-shift)), power)
 }
 
 /// `c / (c + c e^-x)`, where `c` is a power of two so small that the divisor overflows only once

@@ -18,6 +18,7 @@ mod polynomial;
 mod pow;
 mod trig;
 
+pub use exp::exp_of_non_positive;
 pub use format::power_of_two;
 pub use lanes::{Lanes, expand, in_pieces};
 

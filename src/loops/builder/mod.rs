@@ -1,7 +1,9 @@
 //! Builds a [`Function`]. Each pure op is made once, in the outermost block that has its operands,
 //! so callers get common subexpressions and loop-invariant code motion without asking.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+mod interleave;
+
+use rustc_hash::FxHashMap;
 
 use super::ir::*;
 use crate::target::Capabilities;
@@ -180,25 +182,6 @@ impl Builder {
         result
     }
 
-    /// Calls `build` for each of `copies` independent chains, and deals their statements out in
-    /// turn, so that the processor finds work while one chain waits.
-    pub fn interleaved<T>(&mut self, copies: usize, mut build: impl FnMut(&mut Builder, usize) -> T) -> Vec<T> {
-        let depth = self.frames.len() - 1;
-        let mut bounds = vec![self.frames[depth].statements.len()];
-        let mut results = Vec::with_capacity(copies);
-        for copy in 0..copies {
-            results.push(build(self, copy));
-            bounds.push(self.frames[depth].statements.len());
-        }
-        if bounds.windows(2).any(|chain| chain[1] - chain[0] > 1) && copies > 1 {
-            let statements = &mut self.frames[depth].statements;
-            let mut chains: Vec<Block> = bounds[..copies].iter().rev().map(|&at| statements.split_off(at)).collect();
-            chains.reverse();
-            deal(chains, &self.values, statements);
-        }
-        results
-    }
-
     fn floor(&self) -> usize {
         self.frames[self.frames.len() - 1].floor
     }
@@ -225,30 +208,6 @@ impl Builder {
         self.values.push(definition);
         self.homes.push(Home { depth: depth as u32, block: self.frames[depth].block });
         Value(self.values.len() as u32 - 1)
-    }
-}
-
-/// Takes one statement from each chain in turn. A chain waits for a value that it shares with an
-/// earlier one; the earliest never waits.
-fn deal(chains: Vec<Block>, values: &[Definition], into: &mut Block) {
-    let mut pending = FxHashSet::default();
-    for statement in chains.iter().flatten() {
-        statement.for_each_result(|value| _ = pending.insert(value));
-    }
-    let total = into.len() + chains.iter().map(Vec::len).sum::<usize>();
-    let mut chains: Vec<_> = chains.into_iter().map(|chain| chain.into_iter().peekable()).collect();
-    while into.len() < total {
-        for chain in &mut chains {
-            let is_ready = |statement: &Statement| {
-                let mut ready = true;
-                statement.for_each_use(values, &mut |value| ready &= !pending.contains(&value));
-                ready
-            };
-            if let Some(statement) = chain.next_if(is_ready) {
-                statement.for_each_result(|value| _ = pending.remove(&value));
-                into.push(statement);
-            }
-        }
     }
 }
 
