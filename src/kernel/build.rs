@@ -1,6 +1,6 @@
 //! Turns a fused group into a kernel, by pulling each stored element through the graph.
 
-use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result};
+use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, UnaryOp};
 use rustc_hash::FxHashMap;
 
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
@@ -134,7 +134,15 @@ impl KernelBuilder<'_> {
             }
             Op::Reduce(op, axes) => {
                 let index = reduced_index(&graph.ty(operands[0]).shape, axes, index, domain);
-                Expr::Reduce(combining_op(*op)?, self.value(operands[0], &index, when)?)
+                let (op, value, dtype) =
+                    (combining_op(*op)?, self.value(operands[0], &index, when)?, graph.ty(node).dtype);
+                if op == BinaryOp::Max && dtype.is_float() {
+                    // An exact minimum takes three instructions, and an exact maximum five.
+                    let negated = self.exprs.push(Expr::Unary(UnaryOp::Neg, value), dtype);
+                    Expr::Unary(UnaryOp::Neg, self.exprs.push(Expr::Reduce(BinaryOp::Min, negated), dtype))
+                } else {
+                    Expr::Reduce(op, value)
+                }
             }
             Op::Concat(axis) => return self.concat(operands, *axis, index, when),
             Op::Pad(_) => self.pad(node, index, when)?,

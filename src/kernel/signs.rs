@@ -42,10 +42,9 @@ fn sign_bit(expr: &Expr, dtype: DType, known: &FxHashMap<ExprId, bool>) -> Optio
     }
 }
 
-/// Whether it is `x - max(x)`, with the maximum in its simplified form `-min(-x)`.
+/// Whether it is `x - max(x)`, with the maximum in its form `-min(-x)`.
 fn is_below_row_maximum(exprs: &Expressions, id: ExprId) -> bool {
-    let negates = |a: ExprId, b: ExprId| *exprs.get(a) == Expr::Unary(UnaryOp::Neg, b);
     let Expr::Binary(BinaryOp::Sub, x, maximum) = *exprs.get(id) else { return false };
     let Expr::Unary(UnaryOp::Neg, minimum) = *exprs.get(maximum) else { return false };
-    matches!(*exprs.get(minimum), Expr::Reduce(BinaryOp::Min, y) if negates(y, x) || negates(x, y))
+    matches!(*exprs.get(minimum), Expr::Reduce(BinaryOp::Min, y) if *exprs.get(y) == Expr::Unary(UnaryOp::Neg, x))
 }

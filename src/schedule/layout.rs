@@ -5,7 +5,7 @@ use fuselift_ir::{BinaryOp, DType, Dim, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::{Scheduler, tuning};
-use crate::indexing::{Linear, argument_symbol, as_axis, axis_dim, with_axis};
+use crate::indexing::{Linear, argument_symbol, as_axis, axis_dim, axis_symbol, mentions, with_axis};
 use crate::kernel::{Expr, Expressions, Nest, Rewriter, Store, Strided};
 use crate::scalar::identity;
 
@@ -19,6 +19,8 @@ pub struct Layout {
     pub vector_axis: Option<usize>,
     /// A position in `inner`, and the points that its axis has beyond its extent, as a function of the outer axes.
     pub surplus: Option<(usize, Dim)>,
+    /// Whether memory is dense along the rows, though the vectors lie across them.
+    pub is_transposed: bool,
 }
 
 impl Scheduler<'_> {
@@ -59,17 +61,20 @@ impl Scheduler<'_> {
             self.simplify(nest);
             let mut order = self.memory_order(nest);
             self.merge_axes(nest, &mut order);
-            let short =
-                order.last().filter(|_| order.len() > 1).and_then(|&axis| self.short_extent(nest, axis, copies));
-            if let Some((axis, extent)) = order.last().copied().zip(short) {
-                self.unroll(nest, axis, extent);
-                copies *= extent;
-                continue;
+            if let [.., _, axis] = order[..]
+                && let Some(extent) = self.facts.small(nest.domain.extent(axis), tuning::SMALL)
+            {
+                if self.is_worth_unrolling(nest, axis, extent, copies) {
+                    self.unroll(nest, axis, extent);
+                    copies *= extent;
+                    continue;
+                }
+                nest.domain.set_extent(axis, extent.into());
             }
             let vector_axis = order.last().copied();
             let (inner, outer) = order.into_iter().partition(|&axis| nest.domain.is_inner(axis));
             vector_axis.into_iter().for_each(|axis| self.resolve_strides_along(nest, axis));
-            return Layout { outer, inner, vector_axis, surplus: None };
+            return Layout { outer, inner, vector_axis, surplus: None, is_transposed: false };
         }
     }
 
@@ -161,12 +166,17 @@ impl Scheduler<'_> {
         }
     }
 
-    /// The extent of an axis too short for vectors, if the kernel can afford that many copies.
-    fn short_extent(&self, nest: &Nest, axis: usize, copies: i64) -> Option<i64> {
-        let extent = self.facts.small(nest.domain.extent(axis), tuning::SMALL)?;
-        let cost = self.cost(&nest.live(&self.exprs)) as i64;
+    /// Whether vectors should lie along the next axis, with a copy of the work for each point of the short `axis`.
+    fn is_worth_unrolling(&self, nest: &Nest, axis: usize, extent: i64, copies: i64) -> bool {
+        let live = nest.live(&self.exprs);
+        let cost = self.cost(&live) as i64;
+        // Mere copying is quicker four elements at a time than through shuffles.
+        let is_copying = extent == 4 && cost <= tuning::COPYING_COST && nest.domain.inner_axes().is_empty();
+        let has_choice = live
+            .iter()
+            .any(|&id| matches!(self.exprs.get(id), Expr::Negative(index) if mentions(index, &axis_symbol(axis))));
         let affordable = copies * extent <= tuning::MAX_COPIES && cost * extent <= tuning::MAX_UNROLLED_COST;
-        (extent == 1 || affordable).then_some(extent)
+        extent == 1 || affordable && (has_choice || !is_copying)
     }
 
     /// Replaces an axis with a copy of the work for each of its points.

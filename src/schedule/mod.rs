@@ -12,6 +12,7 @@ mod prefetch;
 mod print;
 mod reduction;
 mod rows;
+mod short_rows;
 mod split;
 mod stages;
 mod staging;

@@ -23,8 +23,10 @@ struct Blocks {
 
 impl Scheduler<'_> {
     pub(super) fn reduction(&mut self, nest: Nest, layout: &Layout) -> Phase {
-        let stages = Stages::of(&nest, &self.exprs);
+        let mut stages = Stages::of(&nest, &self.exprs);
+        let layout = &self.as_columns(&nest, layout, &stages).unwrap_or_else(|| layout.clone());
         let (tile, mut rows) = self.rows(&nest, layout, &stages);
+        let [before, after] = self.transpose_rows(&mut rows, &mut stages);
         let body = match rows.batch.clone() {
             Some(Batch { sweep, is_columns: true, .. })
                 if stages.passes.len() == 1 && self.blocks(&rows, 4 * self.rows_in_a_block(&rows)).is_none() =>
@@ -36,7 +38,7 @@ impl Scheduler<'_> {
             _ => self.stages(&mut rows, stages),
         };
         let lanes = self.capabilities.vector_bytes / 4;
-        let body = [tile.prologue, Statement::nested(&tile.ranges, body)].concat();
+        let body = [tile.prologue, Statement::nested(&tile.ranges, [before, body, after].concat())].concat();
         Phase { tasks: tile.tasks, work: self.work(&nest, lanes), body }
     }
 
@@ -201,7 +203,9 @@ impl Scheduler<'_> {
     fn rows_in_a_block(&self, rows: &Rows) -> i64 {
         let Some((batch, &axis)) = rows.batch.as_ref().zip(rows.layout.outer.last()) else { return tuning::CHAIN };
         let Width { lanes, unroll } = batch.sweep.width;
-        if self.facts.at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll) {
+        if rows.layout.is_transposed {
+            tuning::TRANSPOSED_ROWS
+        } else if self.facts.at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll) {
             tuning::CHAIN
         } else {
             tuning::ROW_STREAMS

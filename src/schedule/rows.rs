@@ -4,6 +4,7 @@
 //! | --- | --- | --- |
 //! | dense and long | along a row; their lanes are combined at its end | one |
 //! | dense and short | along a row | a few dozen, so that one row's combining overlaps the next row |
+//! | dense and very short | across rows, which are transposed through scratch | a few dozen |
 //! | columns: dense from row to row | across rows, a lane each | a tile |
 
 use fuselift_ir::{DType, Dim};
@@ -62,15 +63,18 @@ impl Scheduler<'_> {
     }
 
     fn batch_size(&self, rows: &Rows, stages: &Stages, is_columns: bool) -> Option<i64> {
-        let by_length = |classes: &[(i64, i64)]| {
-            classes.iter().find(|(longest, _)| self.facts.at_most(&rows.length(), *longest)).map(|(_, size)| *size)
-        };
+        let holds_them = |(longest, _): &&(i64, i64)| self.facts.at_most(&rows.length(), *longest);
         match is_columns {
-            true if stages.passes.len() == 1 => Some(tuning::COLUMN_TILE),
-            true => by_length(&tuning::COLUMN_BATCHES).or(Some(tuning::COLUMN_TILE)),
+            true if rows.layout.is_transposed => Some(tuning::TRANSPOSED_ROWS),
+            true => Some(self.columns_together(&rows.length(), stages)),
             false if rows.layout.surplus.is_some() => None,
-            false => by_length(&tuning::ROW_BATCHES),
+            false => tuning::ROW_BATCHES.iter().find(holds_them).map(|(_, size)| *size),
         }
+    }
+
+    pub(super) fn columns_together(&self, length: &Dim, stages: &Stages) -> i64 {
+        let (longest, size) = tuning::COLUMN_BATCH;
+        if stages.passes.len() > 1 && self.facts.at_most(length, longest) { size } else { tuning::COLUMN_TILE }
     }
 
     /// Room for one value of each row of the batch.
@@ -123,10 +127,12 @@ impl Rows<'_> {
     }
 
     /// The row's place in the batch. A column's total is read and written back, so where two
-    /// vectors overlap, each needs its own.
+    /// vectors overlap, each needs its own. Transposed rows are too short to have totals.
     fn position(&self) -> Dim {
         match &self.batch {
-            Some(Batch { sweep, is_columns: true, .. }) => Dim::from(sweep.slot.clone()) - &sweep.range.start,
+            Some(Batch { sweep, is_columns: true, .. }) if !self.layout.is_transposed => {
+                Dim::from(sweep.slot.clone()) - &sweep.range.start
+            }
             Some(Batch { sweep, .. }) => sweep.range.progress(),
             None => Dim::ZERO,
         }

@@ -58,12 +58,17 @@ impl Scheduler<'_> {
     fn chunks(&self, nest: &Nest, layout: &Layout) -> Option<Chunks> {
         let (domain, facts) = (&nest.domain, self.facts);
         let has_columns = layout.vector_axis.is_some_and(|axis| !domain.is_inner(axis));
-        let few_rows = tuning::FEW_TASKS * if has_columns { tuning::COLUMN_TILE } else { 1 };
+
         let elements = domain.volume(&domain.axes());
-        if layout.inner.is_empty()
-            || !facts.at_least(&elements, tuning::SPLIT_ELEMENTS)
-            || facts.at_least(&domain.volume(&layout.outer), few_rows)
-        {
+        if layout.inner.is_empty() || !facts.at_least(&elements, tuning::SPLIT_ELEMENTS) {
+            return None;
+        }
+        let rows_in_a_task = if has_columns {
+            self.columns_together(&domain.volume(&layout.inner), &Stages::of(nest, &self.exprs))
+        } else {
+            1
+        };
+        if facts.at_least(&domain.volume(&layout.outer), tuning::FEW_TASKS * rows_in_a_task) {
             return None;
         }
         let count = if facts.at_least(&elements, tuning::SPLIT_ELEMENTS << 7) { 64 } else { 8 };

@@ -13,6 +13,8 @@ pub const SMALL: i64 = 4;
 /// Short axes are unrolled into at most this many copies, and this many instructions.
 pub const MAX_COPIES: i64 = 16;
 pub const MAX_UNROLLED_COST: i64 = 2000;
+/// Up to this cost, a nest does little but copy.
+pub const COPYING_COST: i64 = 6;
 /// Cuts allowed beyond one for each condition, for the corners of pads on several axes.
 pub const SPARE_CUTS: usize = 24;
 pub const MAX_INTERLEAVED_PIECES: usize = 16;
@@ -35,9 +37,11 @@ pub const ROW_STREAMS: i64 = 4;
 /// How many columns it covers in one pass down the rows.
 pub const COLUMN_TILE: i64 = 1024;
 /// With several stages, up to which length so many columns go together: they then stay in the cache.
-pub const COLUMN_BATCHES: [(i64, i64); 1] = [(512, 128)];
+pub const COLUMN_BATCH: (i64, i64) = (512, 128);
 /// Up to which length so many dense rows go together.
 pub const ROW_BATCHES: [(i64, i64); 2] = [(32, 64), (256, 8)];
+/// How many short rows are transposed at a time. None is as long as that.
+pub const TRANSPOSED_ROWS: i64 = 64;
 /// The most elements of one value that are kept in scratch from one stage to the next.
 pub const MAX_KEPT_ELEMENTS: i64 = 1 << 16;
 /// A value is kept if computing it again would cost this much.
@@ -99,6 +103,9 @@ impl Scheduler<'_> {
             251..=750 => 2,
             _ => 1,
         };
+        // A short symbolic row would seldom fill a step, and spare accumulators have to be combined.
+        let is_short = is_inner && extent.as_constant().is_none() && self.facts.at_most(extent, ROW_BATCHES[0].0);
+        let unroll = if is_short { 1 } else { unroll };
         Width { lanes, unroll: unroll.min(registers / 2 / accumulators.max(1)).max(1) }
     }
 

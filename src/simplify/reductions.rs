@@ -18,12 +18,6 @@ impl Simplifier<'_> {
                 let reduced = self.reduce(op, axes, wide)?;
                 self.add(Op::Cast(ty.dtype), &[reduced])?
             }
-            // An exact minimum takes three instructions, and an exact maximum five.
-            ReduceOp::Max if ty.dtype.is_float() => {
-                let negated = self.add(Op::Unary(UnaryOp::Neg), &[x])?;
-                let least = self.reduce(ReduceOp::Min, axes, negated)?;
-                self.add(Op::Unary(UnaryOp::Neg), &[least])?
-            }
             ReduceOp::Mean => {
                 let sum = self.reduce(ReduceOp::Sum, axes, x)?;
                 let count = self.add(Op::Size(count), &[])?;
