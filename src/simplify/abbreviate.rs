@@ -3,7 +3,7 @@
 //! Indices multiply sizes with each other. With the sizes of a slice or a reshape whose bounds come
 //! from the caller written out, those products outgrow what a [`Dim`] can hold.
 
-use fuselift_ir::{Atom, Dim, Op, Symbol};
+use fuselift_ir::{Atom, Dim, Op, SliceAxis, Symbol};
 use rustc_hash::FxHashMap;
 
 use crate::indexing::abbreviation_symbol;
@@ -41,6 +41,15 @@ impl Abbreviations {
             }
         }
         op
+    }
+
+    /// An input's type is the signature's. If that has long sizes, this is the whole input in short ones.
+    pub(super) fn view_of(&mut self, shape: &[Dim]) -> Option<Op> {
+        if shape.iter().all(|size| size.weight() <= LONGEST_KEPT) {
+            return None;
+        }
+        let whole = |size: &Dim| SliceAxis { start: Dim::ZERO, step: Dim::ONE, count: size.clone() };
+        Some(self.shorten(Op::Slice(shape.iter().map(whole).collect())))
     }
 
     fn symbol_for(&mut self, atom: &Atom) -> Option<Symbol> {

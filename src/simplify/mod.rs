@@ -22,7 +22,12 @@ pub fn simplify(graph: &Graph, fast_math: bool) -> Result<(Graph, Vec<(Symbol, D
     })?;
     let mut abbreviations = Abbreviations::default();
     let simplified = copy_live_nodes(&rewritten, |copy, node, operands| {
-        copy.push(abbreviations.shorten(rewritten.op(node).clone()), operands, rewritten.source(node))
+        let (op, source) = (rewritten.op(node), rewritten.source(node));
+        let added = copy.push(abbreviations.shorten(op.clone()), operands, source)?;
+        match matches!(op, Op::Input(_)).then(|| abbreviations.view_of(&rewritten.ty(node).shape)).flatten() {
+            Some(view) => copy.push(view, &[added], source),
+            None => Ok(added),
+        }
     })?;
     Ok((simplified, abbreviations.definitions))
 }
