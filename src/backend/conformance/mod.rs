@@ -16,6 +16,8 @@ mod random;
 use self::evaluator::Machine;
 use self::guarded::Guarded;
 use self::program::{Program, TASKS};
+#[cfg(feature = "x86")]
+use super::x86::tests as x86;
 use super::{MachineCode, disassemble};
 use crate::loops::{Function, verify};
 use crate::target::{Capabilities, FeatureSet};
@@ -24,12 +26,9 @@ pub const BACK_ENDS: &[BackEnd] = &[
     // One line for each back end.
     BackEnd("cranelift", FeatureSet::ALL, super::cranelift::capabilities, super::cranelift::compile),
     #[cfg(feature = "x86")]
-    BackEnd(
-        "x86",
-        &[FeatureSet::Avx2, FeatureSet::Avx512],
-        |set| super::x86::capabilities(set).unwrap(),
-        super::x86::compile,
-    ),
+    BackEnd("x86", &[FeatureSet::Avx2, FeatureSet::Avx512], x86::offered, x86::compile_and_decode),
+    #[cfg(all(feature = "x86", unix))]
+    BackEnd("x86-windows", &[FeatureSet::Avx2], x86::offered, x86::compile_for_windows_behind_adapter),
 ];
 
 /// Its name, the feature sets that it compiles for, and its two functions.

@@ -29,6 +29,8 @@ mod opcodes;
 mod program;
 mod registers;
 mod select;
+#[cfg(test)]
+pub(super) mod tests;
 
 use super::MachineCode;
 use crate::loops::Function;

@@ -1,0 +1,59 @@
+//! What the code looks like. What it computes is the conformance suite's business.
+
+#[cfg(target_arch = "x86_64")]
+mod conventions;
+mod encoding;
+mod quality;
+
+use iced_x86::{CpuidFeature, Decoder, DecoderOptions, Instruction};
+
+use super::{capabilities, compile, compile_with, frame};
+use crate::backend::MachineCode;
+use crate::loops::Function;
+use crate::target::{Capabilities, FeatureSet};
+
+pub fn offered(features: FeatureSet) -> Capabilities {
+    capabilities(features).unwrap()
+}
+
+/// Also checks, on any CPU, that each instruction is valid and within the feature set.
+pub fn compile_and_decode(function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
+    let code = compile(function, features)?;
+    match decode(&code).iter().find(|instruction| !is_within(instruction, features)) {
+        Some(stray) => Err(format!("{:?} at {:#x} is not in {features}", stray.code(), stray.ip())),
+        None => Ok(code),
+    }
+}
+
+/// Code with the Windows convention, after a few instructions that let System V callers use it.
+#[cfg(unix)]
+pub fn compile_for_windows_behind_adapter(function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
+    // mov r9, rcx; mov r8, rdx; mov rdx, rsi; mov rcx, rdi; then nops.
+    let mut bytes = vec![0x49, 0x89, 0xC9, 0x49, 0x89, 0xD0, 0x48, 0x89, 0xF2, 0x48, 0x89, 0xF9];
+    bytes.resize(64, 0x90);
+    let code = compile_with(function, features, &frame::WINDOWS)?;
+    bytes.extend(code.bytes);
+    Ok(MachineCode { bytes, instruction_bytes: 64 + code.instruction_bytes })
+}
+
+fn decode(code: &MachineCode) -> Vec<Instruction> {
+    Decoder::new(64, &code.bytes[..code.instruction_bytes], DecoderOptions::NONE).into_iter().collect()
+}
+
+fn is_within(instruction: &Instruction, features: FeatureSet) -> bool {
+    use CpuidFeature::*;
+    let is_offered = |feature: &CpuidFeature| match feature {
+        INTEL8086 | INTEL186 | INTEL386 | X64 | CMOV | MULTIBYTENOP | SSE | AVX | AVX2 | FMA | F16C => true,
+        AVX512F | AVX512BW | AVX512DQ | AVX512VL => features == FeatureSet::Avx512,
+        _ => false,
+    };
+    !instruction.is_invalid() && instruction.cpuid_features().iter().all(is_offered)
+}
+
+#[test]
+fn other_feature_sets_are_refused() {
+    for features in [FeatureSet::Sse42, FeatureSet::Neon] {
+        assert_eq!(capabilities(features), None);
+        assert!(compile(&Function::default(), features).unwrap_err().contains(features.name()));
+    }
+}
