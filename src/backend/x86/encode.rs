@@ -82,7 +82,7 @@ pub fn encode(fields: &Fields, code: &mut Vec<u8>) -> u8 {
     let rxb = (reg >> 3 & 1) << 2 | x << 1 | b;
     let w = u8::from(opcode.has(W));
     let is_short = opcode.has(SHORTENS) && i8::try_from(immediate).is_ok();
-    let mut offset_unit = 1;
+    let mut offset_unit = Some(1);
 
     if !opcode.has(VEX | EVEX) {
         if w | rxb != 0 {
@@ -99,7 +99,9 @@ pub fn encode(fields: &Fields, code: &mut Vec<u8>) -> u8 {
             u8::from(opcode.has(W | EVEX_W)) << 7 | (!vvvv & 15) << 3 | 4 | opcode.prefix,
             (length / 32) << 5 | u8::from(broadcast) << 4 | (!vvvv & 16) >> 1 | mask,
         ]);
-        offset_unit = if broadcast { opcode.broadcast_bytes() } else { opcode.memory_bytes(length) }.unwrap_or(1);
+        // Bochs, on which AVX-512 code is tested, misreads a one-byte offset of `vpinsrb`.
+        offset_unit = if broadcast { opcode.broadcast_bytes() } else { opcode.memory_bytes(length) }
+            .filter(|_| opcode != VPINSRB);
     } else {
         let last = (!vvvv & 15) << 3 | u8::from(length == 32 || opcode.has(LONG)) << 2 | opcode.prefix;
         if opcode.map == 1 && w | x | b == 0 {
@@ -128,11 +130,12 @@ pub fn encode(fields: &Fields, code: &mut Vec<u8>) -> u8 {
     }
 }
 
-/// A one-byte offset counts in units of `offset_unit` bytes, a power of two.
-fn encode_memory(reg: u8, Memory { base, index, scale, offset }: Memory, offset_unit: u8, code: &mut Vec<u8>) {
+/// A one-byte offset counts in units of `offset_unit` bytes, a power of two; with `None` it is not used.
+fn encode_memory(reg: u8, Memory { base, index, scale, offset }: Memory, offset_unit: Option<u8>, code: &mut Vec<u8>) {
     let base = base.number() & 7;
-    let shift = offset_unit.trailing_zeros();
-    let short_offset = i8::try_from(offset >> shift).ok().filter(|&short| i32::from(short) << shift == offset);
+    let short_offset = offset_unit
+        .map(u8::trailing_zeros)
+        .and_then(|shift| i8::try_from(offset >> shift).ok().filter(|&short| i32::from(short) << shift == offset));
     // Without an offset, the numbers of rbp and r13 mean something else; those of rsp and r12 always do.
     let mode = match short_offset {
         Some(0) if base != 5 => 0x00,
