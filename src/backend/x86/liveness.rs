@@ -20,6 +20,13 @@ impl Uses {
         }
         self.links[*head as usize].0
     }
+
+    /// Whether it has at least `count` uses from `position` up to `end`.
+    pub fn has_at_least(&mut self, count: usize, variable: Variable, position: u32, end: u32) -> bool {
+        self.next(variable, position);
+        let last = (1..count).fold(self.heads[variable.index()], |link, _| self.links[link as usize].1);
+        self.links[last as usize].0 < end
+    }
 }
 
 /// Fills in [`Facts::needed_until`] and [`Facts::hint`].

@@ -179,7 +179,7 @@ impl Step {
     pub fn for_each_use(&self, regions: &[Region], mut visit: impl FnMut(Variable)) {
         match *self {
             Step::Run(ref instruction) => {
-                for input in instruction.inputs() {
+                for &input in &instruction.inputs() {
                     if input.exists() {
                         visit(input);
                     }

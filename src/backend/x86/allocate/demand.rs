@@ -1,113 +1,141 @@
-//! Measures what a loop wants from the registers.
+//! Measures what each loop wants from the registers.
 
-use super::Allocator;
 use crate::backend::x86::opcodes::*;
 use crate::backend::x86::program::*;
 
-/// The counts are by class, and leave out rare branches.
-#[derive(Default)]
+/// A count of registers for each class.
+type Counts = [u32; 3];
+
+/// Rare branches are left out.
+#[derive(Clone, Default)]
 pub struct Demand {
     /// The most variables of its own that are live at once.
-    pub own: [usize; 3],
+    pub own: Counts,
     /// The same, with the registers that it takes to use invariants that are kept in memory.
-    pub own_and_reloaded: [usize; 3],
-    /// The variables from outside that it reads, those that gain most from a register first.
-    pub invariants: Vec<Variable>,
+    pub own_and_reloaded: Counts,
+    /// The variables from outside that it reads, each with what a register would save it.
+    pub invariants: Vec<(Variable, u32)>,
     pub is_innermost: bool,
 }
 
 /// What a use weighs if it takes a separate load, where a memory operand weighs 1.
 const RELOAD_WEIGHT: u32 = 4;
+/// How many passes an inner loop is taken to make.
+const INNER_PASSES: u32 = 8;
 
-impl Allocator<'_> {
-    pub(super) fn measure_demand(&mut self, measured: &Region) -> Demand {
+/// The demand of each region; a branch's is empty. Inner loops go first, and then count as one step.
+pub fn measure_loops(program: &Program) -> Vec<Demand> {
+    let mut demands = vec![Demand::default(); program.regions.len()];
+    let mut meter = Meter {
+        program,
+        live: [0; 3],
+        deaths: vec![[0; 3]; program.steps.len()],
+        weights: vec![0; program.variables.len()],
+        weighed: Vec::new(),
+    };
+    for (index, region) in program.regions.iter().enumerate().rev().filter(|(_, region)| region.is_loop()) {
+        demands[index] = meter.measure(region, &demands);
+    }
+    demands
+}
+
+/// Between loops, all of its counts are 0.
+struct Meter<'a> {
+    program: &'a Program,
+    live: Counts,
+    /// How many of the live variables end at each position.
+    deaths: Vec<Counts>,
+    weights: Vec<u32>,
+    weighed: Vec<Variable>,
+}
+
+impl Meter<'_> {
+    fn measure(&mut self, measured: &Region, demands: &[Demand]) -> Demand {
         let program = self.program;
         let mut demand = Demand { is_innermost: true, ..Demand::default() };
-        let mut live = [0; 3];
-        let mut deaths = vec![[0u32; 3]; (measured.leave - measured.enter) as usize + 1];
-        let (mut depth, mut rare_until) = (0, 0);
-
-        for position in measured.enter..measured.leave {
-            let step = &program.steps[position as usize];
-            let is_usual = position >= rare_until;
-            if let (Step::Run(instruction), true) = (step, is_usual) {
-                let reloads = self.weigh_invariants(instruction, measured.enter, depth, &mut demand.invariants);
-                raise(&mut demand.own_and_reloaded, std::array::from_fn(|class| live[class] + reloads[class]));
+        measured.joins.iter().for_each(|join| self.define(join.current, measured.enter));
+        let (mut position, mut rare_until) = (measured.enter, 0);
+        while position < measured.leave {
+            if position >= rare_until {
+                raise(&mut demand.own, self.live, [0; 3]);
             }
-            let dying = deaths[(position - measured.enter) as usize];
-            live = std::array::from_fn(|class| live[class] - dying[class] as usize);
-            let mut define = |variable: Variable| {
-                if variable.exists() {
-                    let Facts { class, needed_until, .. } = program[variable];
-                    live[class as usize] += 1;
-                    deaths[(needed_until.max(position + 1) - measured.enter) as usize][class as usize] += 1;
+            position += 1;
+            let is_usual = position >= rare_until;
+            let (before, dying) = (self.live, std::mem::take(&mut self.deaths[position as usize]));
+            self.live = std::array::from_fn(|class| before[class] - dying[class]);
+            match program.steps[position as usize] {
+                Step::Run(ref instruction) => {
+                    if is_usual {
+                        let reloads = self.weigh_operands(instruction, measured.enter);
+                        raise(&mut demand.own_and_reloaded, before, reloads);
+                    }
+                    self.define(instruction.result, position);
                 }
-            };
-            match *step {
-                Step::Run(ref instruction) => define(instruction.result),
-                Step::Enter(region) => {
-                    let region = &program.regions[region as usize];
-                    region.joins.iter().for_each(|join| define(join.current));
-                    depth += u32::from(region.is_loop());
-                    demand.is_innermost &= !(region.is_loop() && depth > 1 && is_usual);
-                    if region.kind == RegionKind::RareBranch {
-                        rare_until = rare_until.max(region.leave);
+                Step::Enter(index) => {
+                    let (region, inner) = (&program.regions[index as usize], &demands[index as usize]);
+                    match region.kind {
+                        RegionKind::Loop(_) => position = region.leave - 1,
+                        RegionKind::RareBranch => rare_until = rare_until.max(region.leave),
+                        RegionKind::Branch => {}
+                    }
+                    if region.is_loop() && is_usual {
+                        demand.is_innermost = false;
+                        raise(&mut demand.own, self.live, inner.own);
+                        raise(&mut demand.own_and_reloaded, self.live, inner.own_and_reloaded);
+                        for &(variable, weight) in &inner.invariants {
+                            if program[variable].defined < measured.enter {
+                                self.weigh(variable, weight.saturating_mul(INNER_PASSES));
+                            }
+                        }
                     }
                 }
-                Step::Leave(region) => {
-                    let region = &program.regions[region as usize];
-                    region.joins.iter().for_each(|join| define(join.result));
-                    depth -= u32::from(region.is_loop());
+                Step::Leave(index) if position < measured.leave => {
+                    program.regions[index as usize].joins.iter().for_each(|join| self.define(join.result, position));
                 }
-                Step::Nothing | Step::Fail(..) => {}
-            }
-            if is_usual {
-                raise(&mut demand.own, live);
+                _ => {}
             }
         }
-        raise(&mut demand.own_and_reloaded, demand.own);
-
-        let rank = |variable: &Variable| {
-            let whereabouts = &mut self.whereabouts[variable.index()];
-            let weight = std::mem::take(&mut whereabouts.weight).saturating_mul(2);
-            (!(weight | u32::from(whereabouts.register.is_some())), variable.0)
-        };
-        let mut ranked: Vec<(u32, u32)> = demand.invariants.iter().map(rank).collect();
-        ranked.sort_unstable();
-        demand.invariants = ranked.into_iter().map(|(_, variable)| Variable(variable)).collect();
+        raise(&mut demand.own_and_reloaded, demand.own, [0; 3]);
+        let with_weight = |variable: Variable| (variable, std::mem::take(&mut self.weights[variable.index()]));
+        demand.invariants = self.weighed.drain(..).map(with_weight).collect();
         demand
     }
 
-    /// Adds to the weights of the operands defined before `enter`, and counts those that must be in registers.
-    fn weigh_invariants(
-        &mut self,
-        instruction: &Instruction,
-        enter: u32,
-        depth: u32,
-        invariants: &mut Vec<Variable>,
-    ) -> [usize; 3] {
+    fn define(&mut self, variable: Variable, position: u32) {
+        if variable.exists() {
+            let Facts { class, needed_until, .. } = self.program[variable];
+            self.live[class as usize] += 1;
+            self.deaths[needed_until.max(position + 1) as usize][class as usize] += 1;
+        }
+    }
+
+    fn weigh(&mut self, variable: Variable, cost: u32) {
+        let weight = &mut self.weights[variable.index()];
+        if *weight == 0 {
+            self.weighed.push(variable);
+        }
+        *weight = weight.saturating_add(cost);
+    }
+
+    /// Weighs the operands defined before `enter`, and counts those that must be in registers.
+    fn weigh_operands(&mut self, instruction: &Instruction, enter: u32) -> Counts {
         let opcode = instruction.opcode;
+        let is_fma = opcode.layout == Layout::Fma;
         let mut has_memory_operand = !instruction.has_address() && opcode.memory != MemorySize::No;
         let mut reloads = [0; 3];
-        for (place, input) in instruction.inputs().into_iter().enumerate() {
-            if !input.exists() || self.program[input].defined >= enter {
-                continue;
+        for (place, &input) in instruction.inputs().iter().enumerate() {
+            if input.exists() && self.program[input].defined < enter {
+                let fits_rm = place == 1 || is_fma || (place == 0 && opcode.has(COMMUTES));
+                let is_free = fits_rm && std::mem::take(&mut has_memory_operand);
+                reloads[self.program[input].class as usize] += u32::from(!is_free);
+                // An FMA with two invariants copies one of them in any case, if its third operand lives on.
+                self.weigh(input, if is_free { 1 } else { RELOAD_WEIGHT >> u32::from(is_fma) });
             }
-            let fits_rm = place == 1 || opcode.layout == Layout::Fma || (place == 0 && opcode.has(COMMUTES));
-            let is_free = fits_rm && std::mem::take(&mut has_memory_operand);
-            reloads[self.program[input].class as usize] += usize::from(!is_free);
-            let weight = &mut self.whereabouts[input.index()].weight;
-            if *weight == 0 {
-                invariants.push(input);
-            }
-            // An FMA with two invariants copies one of them in any case, if its third operand lives on.
-            let cost = if is_free { 1 } else { RELOAD_WEIGHT >> u32::from(opcode.layout == Layout::Fma) };
-            *weight = weight.saturating_add(cost << (3 * depth.min(6)));
         }
         reloads
     }
 }
 
-fn raise(peak: &mut [usize; 3], now: [usize; 3]) {
-    *peak = std::array::from_fn(|class| peak[class].max(now[class]));
+fn raise(peak: &mut Counts, live: Counts, extra: Counts) {
+    *peak = std::array::from_fn(|class| peak[class].max(live[class] + extra[class]));
 }

@@ -7,13 +7,18 @@ use crate::backend::x86::opcodes::*;
 use crate::backend::x86::program::*;
 use crate::backend::x86::registers::*;
 
+/// A burst is at least this many uses within this many steps.
+const BURST_USES: usize = 3;
+const BURST_STEPS: u32 = 16;
+
 impl Allocator<'_> {
     pub(super) fn instruction(&mut self, instruction: &Instruction) {
-        for input in instruction.inputs() {
+        for &input in &instruction.inputs() {
             if let Some(register) = self.register_of(input) {
                 self.locked = self.locked.with(register);
             }
         }
+        instruction.operands.iter().for_each(|&operand| self.load_for_burst(operand));
         let mut fields = Fields::new(instruction.opcode, self.address(instruction.address));
         (fields.length, fields.broadcast) = (instruction.length, instruction.broadcast);
         fields.immediate = instruction.immediate;
@@ -26,6 +31,24 @@ impl Allocator<'_> {
         self.emit(fields);
         if let Some(register) = result {
             self.define(instruction.result, register);
+        }
+    }
+
+    /// Interleaved chains read a constant one after another. If each read it from memory, the loads
+    /// would outnumber what the processor can do beside the arithmetic, so it borrows an idle register.
+    fn load_for_burst(&mut self, operand: Variable) {
+        let end = self.position + BURST_STEPS;
+        if !operand.exists()
+            || self.register_of(operand).is_some()
+            || !self.uses.has_at_least(BURST_USES, operand, self.position, end)
+        {
+            return;
+        }
+        let register = self.cheapest_register(operand);
+        let holder = self.contents.get(register);
+        if !holder.exists() || (self.is_mere_copy(register) && self.uses.next(holder, self.position + 1) >= end) {
+            self.vacate(register);
+            self.load(operand);
         }
     }
 
@@ -48,7 +71,7 @@ impl Allocator<'_> {
     /// The operands have been read, so the result may have any of their registers.
     fn finish_reading(&mut self, instruction: &Instruction) {
         self.locked = RegisterSet::EMPTY;
-        for input in instruction.inputs() {
+        for &input in &instruction.inputs() {
             if let Some(register) = self.register_of(input)
                 && self.dies(input)
             {
@@ -94,22 +117,28 @@ impl Allocator<'_> {
         match self.register_of(operand) {
             _ if !operand.exists() => 0,
             Some(register) if self.dies(operand) => 4 + u8::from(self.hinted_register(result) == Some(register)),
-            None => 3,
-            Some(register) => 1 + u8::from(self.is_mere_copy(register)),
+            Some(register) if self.is_mere_copy(register) => 3,
+            None => 2,
+            Some(_) => 1,
         }
     }
 
     /// A register that holds `operand` and may be overwritten. Ends the instruction's reading.
     fn destination(&mut self, operand: Variable, instruction: &Instruction) -> Register {
-        let has_room = self.choose(instruction.result, self.free_registers()).is_some();
-        let register = match self.register_of(operand) {
-            Some(register) if self.dies(operand) || (!has_room && self.is_mere_copy(register)) => register,
+        let source = self.register_of(operand);
+        let register = match source {
+            Some(source) if self.dies(operand) => source,
             _ => {
-                let register = self.vacate_for(instruction.result);
-                self.copy_into(register, operand);
-                register
+                if let Some(source) = source.filter(|&source| self.is_mere_copy(source)) {
+                    self.locked = self.locked.without(source);
+                }
+                self.cheapest_register(instruction.result)
             }
         };
+        if source != Some(register) {
+            self.vacate(register);
+            self.copy_into(register, operand);
+        }
         self.finish_reading(instruction);
         self.release(register);
         register
@@ -122,7 +151,8 @@ impl Allocator<'_> {
             (first, second) = (second, first);
         }
         if (opcode == ADD || opcode == ADD_IMMEDIATE)
-            && self.merit_as_destination(first, result) < 3
+            && !self.dies(first)
+            && !self.is_out_of_registers(first)
             && !self.is_out_of_registers(second)
         {
             *fields =

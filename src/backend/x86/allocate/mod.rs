@@ -4,7 +4,7 @@
 //!   needs to know what another has stored, and no loop stores what it did not compute. Only a rare
 //!   branch stores for itself, as it begins.
 //! - Constants and arguments are never stored, and are loaded only if an instruction needs a
-//!   register or a loop has one to spare.
+//!   register, or if one is to spare for a whole loop or for a burst of uses.
 //! - Each region ends with the registers as they were when it began.
 
 mod demand;
@@ -29,6 +29,7 @@ pub fn allocate(program: &Program, uses: Uses, convention: &Convention) -> Listi
         program,
         convention,
         uses,
+        demands: demand::measure_loops(program),
         listing: Listing {
             items: Vec::with_capacity(program.steps.len() * 5 / 4),
             has_streaming_stores: program.has_streaming_stores,
@@ -51,7 +52,7 @@ pub fn allocate(program: &Program, uses: Uses, convention: &Convention) -> Listi
         match *step {
             Step::Nothing => {}
             Step::Run(ref instruction) => allocator.instruction(instruction),
-            Step::Enter(region) => allocator.enter(&program.regions[region as usize]),
+            Step::Enter(region) => allocator.enter(region as usize),
             Step::Leave(_) => allocator.leave(),
             Step::Fail(flags, status) => allocator.listing.items.push(Item::Fail(flags, status)),
         }
@@ -63,6 +64,8 @@ struct Allocator<'a> {
     program: &'a Program,
     convention: &'a Convention,
     uses: Uses,
+    /// For each region.
+    demands: Vec<demand::Demand>,
     listing: Listing,
     position: u32,
     available: RegisterSet,
@@ -95,8 +98,6 @@ struct Whereabouts {
     is_stored: bool,
     /// The start of the last rare branch that stored it.
     stored_by_branch: u32,
-    /// Scratch for weighing a loop's invariants; otherwise 0.
-    weight: u32,
 }
 
 struct OpenRegion<'a> {
@@ -207,23 +208,32 @@ impl Allocator<'_> {
         self.available.difference(self.locked).difference(self.contents.occupied)
     }
 
-    /// An empty register for a variable. If there is none, it takes a mere copy's before any
-    /// other, and among equals the one that is next used last.
-    fn vacate_for(&mut self, variable: Variable) -> Register {
+    /// The register to give a variable: an empty one, or else a mere copy's before any other, and
+    /// among equals the one that is next used last.
+    fn cheapest_register(&mut self, variable: Variable) -> Register {
         if let Some(register) = self.choose(variable, self.free_registers()) {
             return register;
         }
-        let victim = self
-            .available
-            .of_class(self.program[variable].class)
-            .difference(self.locked)
-            .max_by_key(|&register| {
-                (self.is_mere_copy(register), self.uses.next(self.contents.get(register), self.position))
-            })
-            .expect("an instruction has fewer operands than a class has registers");
-        self.ensure_in_memory(self.contents.get(victim));
-        self.release(victim);
-        victim
+        let candidates = self.available.of_class(self.program[variable].class).difference(self.locked);
+        let copies =
+            candidates.filter(|&register| self.is_mere_copy(register)).fold(RegisterSet::EMPTY, RegisterSet::with);
+        (if copies == RegisterSet::EMPTY { candidates } else { copies })
+            .max_by_key(|&register| self.uses.next(self.contents.get(register), self.position + 1))
+            .expect("an instruction has fewer operands than a class has registers")
+    }
+
+    fn vacate(&mut self, register: Register) {
+        let variable = self.contents.get(register);
+        if variable.exists() {
+            self.ensure_in_memory(variable);
+            self.release(register);
+        }
+    }
+
+    fn vacate_for(&mut self, variable: Variable) -> Register {
+        let register = self.cheapest_register(variable);
+        self.vacate(register);
+        register
     }
 
     /// Puts the variable in a register, if it is not in one, and locks that.

@@ -9,8 +9,9 @@ use crate::backend::x86::registers::*;
 /// Joins leave this many registers of a class for the work between them. The rest are on the stack.
 const WORKING_REGISTERS: usize = 2;
 
-impl<'a> Allocator<'a> {
-    pub(super) fn enter(&mut self, region: &'a Region) {
+impl Allocator<'_> {
+    pub(super) fn enter(&mut self, index: usize) {
+        let region = &self.program.regions[index];
         let joins = self.put_excess_joins_on_stack(region);
         let (head, exit) = (Label(self.listing.label_count), Label(self.listing.label_count + 1));
         self.listing.label_count += 2;
@@ -18,7 +19,7 @@ impl<'a> Allocator<'a> {
         let skip = region.skip.map(|flags| Item::Jump(Some(flags), exit));
 
         let reserved = if region.is_loop() {
-            let demand = self.measure_demand(region);
+            let demand = std::mem::take(&mut self.demands[index]);
             self.arrange_for_loop(&joins, &demand);
             self.listing.items.extend(skip);
             self.listing.items.push(if demand.is_innermost { Item::LoopHead(head) } else { Item::Label(head) });
@@ -131,22 +132,34 @@ impl<'a> Allocator<'a> {
     /// and only then to variables that merely outlive it.
     fn variables_kept_through_loop(&mut self, demand: &Demand) -> Vec<Variable> {
         let program = self.program;
-        let mut room = Class::ALL.map(|class| {
-            let registers = self.available.of_class(class).size();
-            let invariants = demand.invariants.iter().filter(|&&variable| program[variable].class == class).count();
-            let all_fit = demand.own[class as usize] + invariants <= registers;
-            registers.saturating_sub(if all_fit { demand.own } else { demand.own_and_reloaded }[class as usize])
-        });
-        let mut bystanders: Vec<(u32, u32)> = Vec::new();
-        for register in self.contents.occupied {
+        let mut invariant_counts = [0; 3];
+        let mut bystanders = self.contents.occupied;
+        // The keys put the heaviest invariants first, and of equals those that have a register.
+        let mut invariants: Vec<(u32, u32)> = Vec::with_capacity(demand.invariants.len());
+        for &(variable, weight) in &demand.invariants {
+            let register = self.register_of(variable);
+            invariant_counts[program[variable].class as usize] += 1;
+            bystanders = register.map_or(bystanders, |register| bystanders.without(register));
+            invariants.push((!(weight.saturating_mul(2) | u32::from(register.is_some())), variable.0));
+        }
+        invariants.sort_unstable();
+        // These keys put first what would have to be stored, and then what is used soonest.
+        let mut survivors: Vec<(u32, u32)> = Vec::new();
+        for register in bystanders {
             let variable = self.contents.get(register);
-            if !self.dies(variable) && !demand.invariants.contains(&variable) {
+            if !self.dies(variable) {
                 let distance = self.uses.next(variable, self.position + 1) / 2;
-                bystanders.push((u32::from(self.is_mere_copy(register)) << 31 | distance, variable.0));
+                survivors.push((u32::from(self.is_mere_copy(register)) << 31 | distance, variable.0));
             }
         }
-        bystanders.sort_unstable();
-        let candidates = demand.invariants.iter().copied().chain(bystanders.into_iter().map(|(_, id)| Variable(id)));
+        survivors.sort_unstable();
+
+        let mut room = Class::ALL.map(|class| {
+            let (registers, class) = (self.available.of_class(class).size() as u32, class as usize);
+            let all_fit = demand.own[class] + invariant_counts[class] <= registers;
+            registers.saturating_sub(if all_fit { demand.own } else { demand.own_and_reloaded }[class])
+        });
+        let candidates = invariants.into_iter().chain(survivors).map(|(_, variable)| Variable(variable));
         candidates
             .filter(|&variable| {
                 let room = &mut room[program[variable].class as usize];

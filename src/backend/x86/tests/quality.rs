@@ -131,3 +131,19 @@ fn the_usual_path_pays_only_for_the_test_of_a_rare_branch() {
         assert!(text.split_once("ret").unwrap().1.contains("rsp"), "{text}");
     }
 }
+
+#[test]
+fn interleaved_chains_share_one_load_of_each_constant() {
+    let text = assembly(Avx2, 0, |b, ty, [x, y, _], _| {
+        let results = b.interleaved(4, |b, chain| {
+            let x = b.pinned(ty, Op::Load(Address { offset: 32 * chain as i32, ..x }));
+            horner(b, x, 30)
+        });
+        for (offset, result) in (0..).step_by(32).zip(results) {
+            b.store(Store::Whole, Address { offset, ..y }, result);
+        }
+        Vec::new()
+    });
+    let reads = hot_loop(&text).iter().filter(|line| line.contains("constant")).count();
+    assert!(reads <= 30 && !text.contains("rsp"), "{text}");
+}
