@@ -27,8 +27,6 @@ pub const BACK_ENDS: &[BackEnd] = &[
     BackEnd("cranelift", FeatureSet::ALL, super::cranelift::capabilities, super::cranelift::compile),
     #[cfg(feature = "x86")]
     BackEnd("x86", &[FeatureSet::Avx2, FeatureSet::Avx512], x86::offered, x86::compile_and_decode),
-    #[cfg(all(feature = "x86", unix))]
-    BackEnd("x86-windows", &[FeatureSet::Avx2], x86::offered, x86::compile_for_windows_behind_adapter),
 ];
 
 /// Its name, the feature sets that it compiles for, and its two functions.

@@ -95,7 +95,8 @@ impl Meter<'_> {
                 _ => {}
             }
         }
-        raise(&mut demand.own_and_reloaded, demand.own, [0; 3]);
+        // One vector register saves more loads by serving each burst of uses in turn than by keeping one invariant.
+        raise(&mut demand.own_and_reloaded, demand.own, [0, 0, 1]);
         let with_weight = |variable: Variable| (variable, std::mem::take(&mut self.weights[variable.index()]));
         demand.invariants = self.weighed.drain(..).map(with_weight).collect();
         demand

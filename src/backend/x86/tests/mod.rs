@@ -7,7 +7,7 @@ mod quality;
 
 use iced_x86::{CpuidFeature, Decoder, DecoderOptions, Instruction};
 
-use super::{capabilities, compile, compile_with, frame};
+use super::{capabilities, compile};
 use crate::backend::MachineCode;
 use crate::loops::Function;
 use crate::target::{Capabilities, FeatureSet};
@@ -23,17 +23,6 @@ pub fn compile_and_decode(function: &Function, features: FeatureSet) -> Result<M
         Some(stray) => Err(format!("{:?} at {:#x} is not in {features}", stray.code(), stray.ip())),
         None => Ok(code),
     }
-}
-
-/// Code with the Windows convention, after a few instructions that let System V callers use it.
-#[cfg(unix)]
-pub fn compile_for_windows_behind_adapter(function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
-    // mov r9, rcx; mov r8, rdx; mov rdx, rsi; mov rcx, rdi; then nops.
-    let mut bytes = vec![0x49, 0x89, 0xC9, 0x49, 0x89, 0xD0, 0x48, 0x89, 0xF2, 0x48, 0x89, 0xF9];
-    bytes.resize(64, 0x90);
-    let code = compile_with(function, features, &frame::WINDOWS)?;
-    bytes.extend(code.bytes);
-    Ok(MachineCode { bytes, instruction_bytes: 64 + code.instruction_bytes })
 }
 
 fn decode(code: &MachineCode) -> Vec<Instruction> {

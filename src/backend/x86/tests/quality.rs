@@ -64,7 +64,7 @@ fn a_simple_loop_folds_its_load_and_needs_no_frame() {
 
 #[test]
 fn constants_beyond_the_registers_are_memory_operands() {
-    for (features, in_memory, marker) in [(Avx2, 50 - 14, "constant"), (Avx512, 50 - 30, "{1to16}")] {
+    for (features, in_memory, marker) in [(Avx2, 50 - 13, "constant"), (Avx512, 50 - 29, "{1to16}")] {
         let text = assembly(features, 0, |b, ty, [x, y, _], _| {
             let x = b.pinned(ty, Op::Load(x));
             let polynomial = horner(b, x, 50);
