@@ -57,6 +57,12 @@ mod compile;
 
 mod client;
 
+#[cfg(feature = "compiler")]
+pub mod partition;
+
+#[cfg(feature = "ndarray")]
+mod ndarray;
+
 #[cfg(feature = "onnx")]
 pub mod onnx;
 

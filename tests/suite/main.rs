@@ -7,8 +7,12 @@
 //! | `FUSELIFT_TEST_SEED`, `FUSELIFT_TEST_COUNT` | The first random graph, and how many to try |
 
 mod files;
+mod gradients;
 mod large_graphs;
 mod layouts;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod partition;
 mod random;
 mod support;
 mod tails;
