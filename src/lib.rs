@@ -68,12 +68,15 @@ pub mod onnx;
 
 #[cfg(feature = "compiler")]
 pub use cache::{CacheStatistics, KernelCache};
-pub use client::{Client, ClientBuilder, Device, DeviceOptions, LoadedExecutable, Loader};
+pub use client::{
+    Buffer, BufferGuard, Client, ClientBuilder, Device, DeviceOptions, Event, ExecuteOptions, Execution,
+    LoadedExecutable, Loader, Started,
+};
 #[cfg(feature = "compiler")]
 pub use compile::{Backend, CompileOptions, Stage};
 pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};
-pub use fuselift_ir::{DType, Error, ErrorKind, Result};
-pub use runtime::{Allocator, Executable, Tensor, ThreadPool, Threads, View, ViewMut};
+pub use fuselift_ir::{Callback, DType, Error, ErrorKind, Result};
+pub use runtime::{Allocator, Argument, Executable, Tensor, ThreadPool, Threads, View, ViewMut};
 pub use target::FeatureSet;

@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The input is beyond a documented limit, or memory ran out.
     OverLimit,
+    /// A callback of the host's failed or panicked.
+    Callback,
     /// A bug in fuselift.
     Internal,
 }

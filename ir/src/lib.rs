@@ -15,6 +15,7 @@
 
 #[cfg(feature = "graph")]
 mod builder;
+mod callback;
 mod dim;
 mod dtype;
 mod error;
@@ -35,6 +36,7 @@ mod text;
 
 #[cfg(feature = "graph")]
 pub use builder::{Builder, Operand, Slice, Value};
+pub use callback::{Callback, CallbackError, Dense, DenseMut};
 pub use dim::{Atom, Dim, Symbol, Term};
 pub use dtype::{DType, DTypeKind, Element};
 pub use error::{Error, ErrorKind, Result};
@@ -46,7 +48,7 @@ pub use graph::{Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
 pub use interpret::{evaluate_op, interpret};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
-pub use op::{BinaryOp, CompareOp, Op, PadAxis, ReduceOp, SliceAxis, UnaryOp};
+pub use op::{BinaryOp, CompareOp, Op, Opaque, PadAxis, ReduceOp, SliceAxis, UnaryOp};
 pub use signature::{Constraint, Input, MAX_RANK, Output, Relation, Shape, Signature, TensorType};
 #[cfg(feature = "graph")]
 pub use text::parse;

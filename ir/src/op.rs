@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{DType, DTypeKind, Dim, Shape};
+use crate::{Callback, DType, DTypeKind, Dim, Shape, TensorType};
 
 /// What a node computes from its operands.
 ///
@@ -50,6 +50,21 @@ pub enum Op {
     Pad(Vec<PadAxis>),
     /// The first operand, with this axis replaced by the axes of the second, whose integers index it.
     Gather(usize),
+    /// A call of the host's own code on any number of operands. It is no tensor: its type is
+    /// `bool[0]`, and only [`Result`](Self::Result) nodes may use it.
+    Opaque(Box<Opaque>),
+    /// The result at this position of its operand, which is [`Opaque`](Self::Opaque).
+    Result(usize),
+}
+
+/// An op that only the host can compute.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Opaque {
+    /// What computes it.
+    pub callback: Callback,
+    /// The type of each result.
+    pub results: Vec<TensorType>,
 }
 
 /// Element `i` of a slice is element `start + i*step` of its operand, always in range.

@@ -45,6 +45,7 @@ pub struct CacheStatistics {
 pub(crate) struct Key {
     pub kernel: Arc<Kernel>,
     pub guards: Vec<Guard>,
+    pub in_place: bool,
     pub emitter: Emitter,
     pub features: FeatureSet,
     pub max_lanes: usize,

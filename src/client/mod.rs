@@ -1,6 +1,9 @@
 //! The embedding API, after PJRT: clients, devices, buffers, events and loaded executables.
 
+mod buffer;
 mod device;
+mod event;
+mod execution;
 mod loaded;
 mod loader;
 
@@ -12,7 +15,10 @@ use std::sync::atomic::Ordering;
 use fuselift_ir::Graph;
 use fuselift_ir::Result;
 
+pub use buffer::{Buffer, BufferGuard};
 pub use device::{Device, DeviceOptions};
+pub use event::Event;
+pub use execution::{ExecuteOptions, Execution, Started};
 pub use loaded::LoadedExecutable;
 pub use loader::Loader;
 

@@ -1,35 +1,34 @@
 //! Places the temporaries in one arena. Those that are never live together share a slot.
 
-use fuselift_ir::{Dim, Graph, NodeId, Result};
+use fuselift_ir::{Dim, Graph, Result};
 use rustc_hash::FxHashMap;
 
+use super::plan::type_of;
 use super::sizes::Sizes;
-use crate::kernel::{Argument, Bindings, Storage};
+use crate::kernel::Storage;
 use crate::runtime::arithmetic::{Operand, Operation};
-
-const CACHE_LINE: i64 = 64;
+use crate::runtime::memory::CACHE_LINE;
 
 pub struct Arena {
-    /// The offset of each temporary, in the order of their first launches.
-    pub offsets: Vec<(NodeId, Operand)>,
+    /// The offset of each temporary, in the order of their first steps.
+    pub offsets: Vec<(Storage, Operand)>,
     pub bytes: Operand,
 }
 
-pub fn lay_out(graph: &Graph, launches: &[Bindings], sizes: &mut Sizes) -> Result<Arena> {
-    let last_launch: FxHashMap<NodeId, usize> = launches
-        .iter()
-        .enumerate()
-        .flat_map(|(number, launch)| temporaries(launch).map(move |node| (node, number)))
-        .collect();
+/// `steps` has the tensors that each step touches.
+pub fn lay_out(graph: &Graph, steps: &[Vec<Storage>], sizes: &mut Sizes) -> Result<Arena> {
+    let numbered = steps.iter().enumerate();
+    let last_step: FxHashMap<Storage, usize> =
+        numbered.clone().flat_map(|(number, step)| temporaries(step).map(move |tensor| (tensor, number))).collect();
     let mut slot_bytes: Vec<Operand> = Vec::new();
     let mut free: Vec<usize> = Vec::new();
     let (mut slots, mut placed) = (FxHashMap::default(), Vec::new());
-    for (number, launch) in launches.iter().enumerate() {
-        for node in temporaries(launch) {
-            if slots.contains_key(&node) {
+    for (number, step) in numbered {
+        for tensor in temporaries(step) {
+            if slots.contains_key(&tensor) {
                 continue;
             }
-            let ty = graph.ty(node);
+            let ty = type_of(graph, tensor);
             let bytes =
                 sizes.operand(&((ty.elements() * ty.dtype.size()).ceil_div(&Dim::from(CACHE_LINE)) * CACHE_LINE))?;
             // Of the few slots freed last, which may still be in the cache, one of the same size is best.
@@ -42,24 +41,21 @@ pub fn lay_out(graph: &Graph, launches: &[Bindings], sizes: &mut Sizes) -> Resul
                 }
             };
             slot_bytes[slot] = sizes.compute(Operation::Max, slot_bytes[slot], bytes);
-            slots.insert(node, slot);
-            placed.push(node);
+            slots.insert(tensor, slot);
+            placed.push(tensor);
         }
-        free.extend(temporaries(launch).filter(|node| last_launch[node] == number).map(|node| slots[&node]));
+        free.extend(temporaries(step).filter(|tensor| last_step[tensor] == number).map(|tensor| slots[&tensor]));
     }
     let mut starts = vec![Operand::Constant(0)];
     for (slot, bytes) in slot_bytes.into_iter().enumerate() {
         starts.push(sizes.compute(Operation::Add, starts[slot], bytes));
     }
     Ok(Arena {
-        offsets: placed.into_iter().map(|node| (node, starts[slots[&node]])).collect(),
+        offsets: placed.into_iter().map(|tensor| (tensor, starts[slots[&tensor]])).collect(),
         bytes: starts[starts.len() - 1],
     })
 }
 
-fn temporaries(launch: &Bindings) -> impl Iterator<Item = NodeId> + '_ {
-    launch.arguments.iter().filter_map(|argument| match argument {
-        Argument::Address(Storage::Temporary(node)) => Some(*node),
-        _ => None,
-    })
+fn temporaries(step: &[Storage]) -> impl Iterator<Item = Storage> + '_ {
+    step.iter().copied().filter(|tensor| matches!(tensor, Storage::Temporary(_) | Storage::Result(..)))
 }

@@ -88,7 +88,7 @@ impl Executable {
             Stage::Schedule | Stage::Loops | Stage::Clif | Stage::Asm => {
                 let mut text = String::new();
                 self.rehearse(inputs, |launch, arguments| {
-                    text += &jit.variant_text(stage, launch.kernel, arguments)?;
+                    text += &jit.variant_text(stage, launch.kernel, arguments, false)?;
                     Ok(())
                 })?;
                 text
@@ -103,10 +103,15 @@ impl Executable {
 }
 
 impl Jit {
-    fn variant_text(&self, stage: Stage, kernel: usize, arguments: &[i64]) -> Result<String> {
+    fn variant_text(&self, stage: Stage, kernel: usize, arguments: &[i64], in_place: bool) -> Result<String> {
         let emitter = if stage == Stage::Clif { Emitter::Cranelift } else { self.emitter };
-        let (schedule, guards) = self.specialise(kernel, arguments, emitter);
-        let mut text = format!("; kernel {kernel}: {} on {}\n", emitter.name(), self.features);
+        let (schedule, guards) = self.specialise(kernel, arguments, in_place, emitter);
+        let mut text = format!(
+            "; kernel {kernel}{}: {} on {}\n",
+            if in_place { ", in place" } else { "" },
+            emitter.name(),
+            self.features
+        );
         match stage {
             Stage::Loops => text += &self.lower(&schedule, emitter)?.to_string(),
             Stage::Clif => text += &cranelift::clif_text(&self.lower(&schedule, emitter)?, self.features),
@@ -167,13 +172,13 @@ pub fn write_function(executable: &Executable) -> Result<()> {
     })
 }
 
-pub(super) fn write_variant(jit: &Jit, kernel: usize, arguments: &[i64]) -> Result<()> {
+pub(super) fn write_variant(jit: &Jit, kernel: usize, arguments: &[i64], in_place: bool) -> Result<()> {
     let Some(folder) = &jit.dump_folder else { return Ok(()) };
     let variant = folder.variants.fetch_add(1, Ordering::Relaxed);
     Stage::ALL.iter().filter(|stage| stage.needs_inputs()).try_for_each(|&stage| {
         folder.write(
             &format!("kernel{kernel}-variant{variant}.{}.txt", stage.name()),
-            &jit.variant_text(stage, kernel, arguments)?,
+            &jit.variant_text(stage, kernel, arguments, in_place)?,
         )
     })
 }

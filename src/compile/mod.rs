@@ -6,6 +6,7 @@
 mod arena;
 mod cached;
 mod dump;
+mod in_place;
 mod options;
 mod plan;
 mod sizes;
@@ -25,7 +26,7 @@ use crate::indexing::{Facts, Guard};
 use crate::kernel::{self, Kernel};
 use crate::loops::{self, Function};
 use crate::runtime::variant::{KernelSource, Variant};
-use crate::runtime::{Evaluator, Executable, View};
+use crate::runtime::{self, Evaluator, Executable, View};
 use crate::schedule::{Schedule, schedule};
 use crate::simplify::simplify;
 use crate::target::FeatureSet;
@@ -42,7 +43,7 @@ impl Executable {
         let built = (0..fusion.groups.len()).map(|group| kernel::build(&simplified, &fusion, group, options.fast_math));
         let (kernels, bindings): (Vec<Kernel>, Vec<_>) = built.collect::<Result<_>>()?;
         // The plan comes last: what is live at each launch is known only from the kernels' arguments.
-        let plan = plan::plan(&simplified, &abbreviations, &fusion, &bindings)?;
+        let plan = plan::plan(&simplified, &abbreviations, &fusion, &kernels, &bindings)?;
 
         let evaluator = (options.backend == Backend::Interpreter).then(|| interpreting(graph.clone()));
         let jit = Jit {
@@ -56,7 +57,9 @@ impl Executable {
             graph: graph.clone(),
             simplified,
         };
-        let executable = Executable::new(features, plan, Box::new(jit), evaluator, options.threads);
+        let (variants, threads) = (bindings.iter().map(|_| Default::default()).collect(), options.threads);
+        let function = runtime::Function { plan, features, source: Box::new(jit), evaluator, threads, variants };
+        let executable = Executable::new(function);
         dump::write_function(&executable)?;
         Ok(executable)
     }
@@ -77,25 +80,25 @@ struct Jit {
 }
 
 impl KernelSource for Jit {
-    fn variant(&self, kernel: usize, arguments: &[i64]) -> Result<Variant> {
-        let (schedule, guards) = self.specialise(kernel, arguments, self.emitter);
+    fn variant(&self, kernel: usize, arguments: &[i64], in_place: bool) -> Result<Variant> {
+        let (schedule, guards) = self.specialise(kernel, arguments, in_place, self.emitter);
         let mut variant = sizes::variant(&schedule, &guards, arguments.len())?;
         if !schedule.phases.is_empty() {
             let (emitter, features, max_lanes) = (self.emitter, self.features, self.max_lanes);
-            let key = Key { kernel: self.kernels[kernel].clone(), guards, emitter, features, max_lanes };
+            let key = Key { kernel: self.kernels[kernel].clone(), guards, in_place, emitter, features, max_lanes };
             variant.code = Some(self.cache.get_or_compile(key, || self.emit(&self.lower(&schedule, emitter)?))?);
         }
-        dump::write_variant(self, kernel, arguments)?;
+        dump::write_variant(self, kernel, arguments, in_place)?;
         Ok(variant)
     }
 }
 
 impl Jit {
     /// The loop nests for these arguments, and the guards that tell which others they are right for.
-    fn specialise(&self, kernel: usize, arguments: &[i64], emitter: Emitter) -> (Schedule, Vec<Guard>) {
+    fn specialise(&self, kernel: usize, arguments: &[i64], in_place: bool, emitter: Emitter) -> (Schedule, Vec<Guard>) {
         let facts = Facts::from_example(arguments);
         let schedule = schedule(&self.kernels[kernel], &facts, emitter.capabilities(self.features), self.max_lanes);
-        (schedule, facts.into_guards())
+        (Schedule { in_place, ..schedule }, facts.into_guards())
     }
 
     fn lower(&self, schedule: &Schedule, emitter: Emitter) -> Result<Function> {
@@ -116,8 +119,8 @@ impl Jit {
 fn interpreting(graph: Graph) -> Evaluator {
     Box::new(move |inputs, outputs| {
         let inputs = inputs.iter().map(View::to_literal).collect::<Result<Vec<_>>>()?;
-        outputs.iter_mut().zip(interpret(&graph, &inputs)?).for_each(|(output, value)| output.copy_from(&value));
-        Ok(())
+        let values = interpret(&graph, &inputs)?;
+        outputs.iter_mut().zip(&values).try_for_each(|(output, value)| output.copy_from(&value.into()))
     })
 }
 

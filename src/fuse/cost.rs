@@ -32,7 +32,7 @@ pub struct Estimate {
     elements: f64,
     /// Of one element, if nothing before it is stored but reductions.
     cost: f64,
-    /// For an input or a constant, and for views of one, how many views.
+    /// For an input, a constant or a callback's result, and for views of one, how many views.
     views_of_leaf: Option<u8>,
     /// For a reduction, and for elementwise functions of one, how many elements it combines.
     pub row_length: Option<Dim>,
@@ -53,12 +53,12 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
         let operands = || ids.iter().map(|operand| &estimates[operand.index()]);
         let costs = operands().map(|operand| operand.cost);
         let cost = match op {
-            Op::Input(_) | Op::Constant(_) | Op::Reduce(..) => LOAD,
+            Op::Input(_) | Op::Constant(_) | Op::Result(_) | Op::Reduce(..) => LOAD,
             Op::Concat(_) => costs.fold(0.0, f64::max),
             _ if matches!(ids, [a, b] if a == b) => costs.take(1).sum::<f64>() + f64::from(instructions(op)),
             _ => (costs.sum::<f64>() + f64::from(instructions(op))).min(1e9),
         };
-        let views_of_leaf = match operands().next() {
+        let views_of_leaf = match operands().next().filter(|_| !matches!(op, Op::Result(_))) {
             None => Some(0),
             Some(operand) => {
                 operand.views_of_leaf.map(|views| views + 1).filter(|&views| is_view(op) && views <= MAX_TRIVIAL_VIEWS)
@@ -66,7 +66,7 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
         };
         let row_length = match op {
             Op::Reduce(_, axes) => Some(axes.iter().map(|&axis| &graph.ty(ids[0]).shape[axis]).product()),
-            Op::Broadcast(_) | Op::Slice(_) | Op::Concat(_) | Op::Pad(_) | Op::Gather(_) => None,
+            Op::Broadcast(_) | Op::Slice(_) | Op::Concat(_) | Op::Pad(_) | Op::Gather(_) | Op::Opaque(_) => None,
             _ => operands().find_map(|operand| operand.row_length.clone()),
         };
         let elements = graph.ty(node).shape.iter().map(guess).product();

@@ -13,6 +13,8 @@ pub struct Group {
     pub roots: Vec<Root>,
     /// The ops that it computes, views of its operands aside.
     pub members: Vec<NodeId>,
+    /// The opaque node that it stands for while groups are formed; it then has nothing else.
+    pub(super) opaque: Option<NodeId>,
     /// Groups run from the highest level down to 0.
     pub(super) level: usize,
     /// The lowest level that it loads from.
@@ -38,7 +40,7 @@ impl Group {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.size.is_full()
+        self.opaque.is_some() || self.size.is_full()
     }
 
     /// Whether it can take another value, and run at this level or a higher one.

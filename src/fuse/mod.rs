@@ -22,6 +22,8 @@ pub use group::{Group, Root};
 pub struct Fusion {
     /// In an order in which they can run.
     pub groups: Vec<Group>,
+    /// Each opaque node, in running order, with the number of groups that run before it.
+    pub callbacks: Vec<(usize, NodeId)>,
     /// For each node, the group that stores it for others to load.
     homes: Vec<Option<u32>>,
     outputs: FxHashMap<NodeId, SmallVec<[usize; 1]>>,
@@ -38,6 +40,7 @@ pub enum Reason {
     ReducedAcrossPieces,
     KernelFull,
     IndexTooComplex,
+    CallbackOperand,
 }
 
 impl Fusion {
@@ -65,7 +68,7 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         families: families(graph),
         uses: vec![Uses::new(); graph.len()],
         frames: FxHashMap::default(),
-        fusion: Fusion { groups: Vec::new(), homes: vec![None; graph.len()], outputs },
+        fusion: Fusion { groups: Vec::new(), callbacks: Vec::new(), homes: vec![None; graph.len()], outputs },
     };
     graph.nodes().rev().for_each(|node| fuser.visit(node));
     in_running_order(fuser.fusion)
@@ -97,7 +100,10 @@ impl Fuser<'_> {
     fn visit(&mut self, node: NodeId) {
         let mut uses = self.take_uses(node);
         let is_output = self.fusion.outputs.contains_key(&node);
-        if self.estimates[node.index()].is_trivial() {
+        if let Op::Opaque(_) = self.graph.op(node) {
+            return self.set_apart(node, &uses);
+        }
+        if self.estimates[node.index()].is_trivial() && !self.feeds_callback(&uses) {
             // Its users need not wait for a copy of it.
             if is_output {
                 uses.push(self.store(node, &[], Reason::Output));
@@ -112,6 +118,28 @@ impl Fuser<'_> {
         }
     }
 
+    /// Runs an opaque node before the groups that read its results, and has its operands stored.
+    fn set_apart(&mut self, node: NodeId, uses: &[Use]) {
+        let groups = &mut self.fusion.groups;
+        let mut own = Group::default();
+        (own.opaque, own.level) = (Some(node), uses.iter().map(|used| groups[used.group].level + 1).max().unwrap_or(0));
+        uses.iter().for_each(|used| groups[used.group].loads_from(own.level));
+        let whole = Use { group: groups.len(), index: Index::default(), partial: false };
+        groups.push(own);
+        for &operand in self.graph.operands(node) {
+            let in_memory = match self.graph.op(operand) {
+                Op::Input(_) | Op::Constant(_) => continue,
+                Op::Result(_) => self.graph.operands(operand)[0],
+                _ => operand,
+            };
+            self.uses[in_memory.index()].push(whole.clone());
+        }
+    }
+
+    fn feeds_callback(&self, uses: &[Use]) -> bool {
+        uses.iter().any(|used| self.fusion.groups[used.group].opaque.is_some())
+    }
+
     /// The distinct uses, in their groups' present axes.
     fn take_uses(&mut self, node: NodeId) -> Uses {
         let mut uses = std::mem::take(&mut self.uses[node.index()]);
@@ -124,10 +152,12 @@ impl Fuser<'_> {
     }
 
     fn reason_to_store(&mut self, node: NodeId, uses: &[Use]) -> Option<Reason> {
-        let (op, groups) = (self.graph.op(node), &mut self.fusion.groups);
+        let (op, groups) = (self.graph.op(node), &self.fusion.groups);
         let estimate = &self.estimates[node.index()];
         if uses.is_empty() {
             None
+        } else if self.feeds_callback(uses) {
+            Some(Reason::CallbackOperand)
         } else if !self.enabled && !cost::is_view(op) {
             Some(Reason::FusionOff)
         } else if uses.iter().any(|used| groups[used.group].is_full()) {
@@ -314,9 +344,12 @@ fn in_running_order(mut fusion: Fusion) -> Fusion {
     let mut numbered: Vec<(usize, Group)> = std::mem::take(&mut fusion.groups).into_iter().enumerate().collect();
     numbered.sort_by_key(|(number, group)| std::cmp::Reverse((group.level, *number)));
     let mut positions = vec![0; numbered.len()];
-    for (position, (number, group)) in numbered.into_iter().enumerate() {
-        positions[number] = position as u32;
-        fusion.groups.push(group.finished());
+    for (number, group) in numbered {
+        positions[number] = fusion.groups.len() as u32;
+        match group.opaque {
+            Some(node) => fusion.callbacks.push((fusion.groups.len(), node)),
+            None => fusion.groups.push(group.finished()),
+        }
     }
     fusion.homes.iter_mut().flatten().for_each(|home| *home = positions[*home as usize]);
     fusion

@@ -9,24 +9,17 @@ use super::{Fusion, Reason};
 impl Fusion {
     pub fn display<'a>(&'a self, graph: &'a Graph) -> impl Display + 'a {
         fmt::from_fn(move |f| {
-            for (number, group) in self.groups.iter().enumerate() {
-                writeln!(f, "kernel {number}:")?;
-                for &node in &group.members {
-                    let operands: Vec<String> =
-                        graph.operands(node).iter().map(|&operand| name(graph, operand)).collect();
-                    let (op, source) = (graph.op(node).name(), graph.describe_source(graph.source(node)));
-                    writeln!(
-                        f,
-                        "  {}: {} = {op}({})  # {source}",
-                        name(graph, node),
-                        graph.ty(node),
-                        operands.join(", ")
-                    )?;
+            let mut callbacks = self.callbacks.iter().peekable();
+            for number in 0..=self.groups.len() {
+                while let Some(&(_, node)) = callbacks.next_if(|(before, _)| *before == number) {
+                    writeln!(f, "callback:\n  {}", definition(graph, node))?;
                 }
-                group
-                    .roots
-                    .iter()
-                    .try_for_each(|root| writeln!(f, "  store {}: {}", name(graph, root.node), root.reason))?;
+                let Some(group) = self.groups.get(number) else { break };
+                writeln!(f, "kernel {number}:")?;
+                group.members.iter().try_for_each(|&node| writeln!(f, "  {}", definition(graph, node)))?;
+                for root in &group.roots {
+                    writeln!(f, "  store {}: {}", name(graph, root.node), root.reason)?;
+                }
             }
             Ok(())
         })
@@ -42,11 +35,21 @@ impl Fusion {
     }
 }
 
+fn definition(graph: &Graph, node: NodeId) -> String {
+    let operands: Vec<String> = graph.operands(node).iter().map(|&operand| name(graph, operand)).collect();
+    let (own, operands, source) = (name(graph, node), operands.join(", "), graph.describe_source(graph.source(node)));
+    match graph.op(node) {
+        Op::Opaque(opaque) => format!("{own} = {}({operands})  # {source}", opaque.callback.name().escape_debug()),
+        op => format!("{own}: {} = {}({operands})  # {source}", graph.ty(node), op.name()),
+    }
+}
+
 fn name(graph: &Graph, node: NodeId) -> String {
     match (graph.op(node), graph.operands(node)) {
         (Op::Input(position), _) => graph.signature().inputs[*position].name.escape_debug().to_string(),
         (Op::Scalar(dtype, bits), _) => crate::scalar::scalar_text(*bits, *dtype),
         (Op::Broadcast(_), &[source]) if graph.operands(source).is_empty() => name(graph, source),
+        (Op::Result(position), &[call]) => format!("{}.{position}", name(graph, call)),
         _ => format!("%{}", node.index()),
     }
 }
@@ -61,6 +64,7 @@ impl Display for Reason {
             Reason::MisalignedReduction => "it is a reduction whose rows are not its user's rows",
             Reason::ReducedAcrossPieces => "a reduction runs across its pieces",
             Reason::KernelFull => "its user's kernel has reached the size cap",
+            Reason::CallbackOperand => "it is an operand of a callback",
             Reason::IndexTooComplex => "the views after it need too much index arithmetic",
         })
     }

@@ -17,6 +17,21 @@ pub enum Storage {
     Constant(usize),
     /// Dense, in the arena.
     Temporary(NodeId),
+    /// A result of an opaque node; also dense, in the arena.
+    Result(NodeId, usize),
+}
+
+impl Storage {
+    /// Of a node that is in memory anyway, or that some group stores.
+    pub fn of(graph: &Graph, fusion: &Fusion, node: NodeId) -> Storage {
+        match (graph.op(node), fusion.outputs_of(node)) {
+            (Op::Input(position), _) => Storage::Input(*position),
+            (Op::Constant(position), _) => Storage::Constant(*position),
+            (Op::Result(position), _) => Storage::Result(graph.operands(node)[0], *position),
+            (_, [output, ..]) => Storage::Output(*output),
+            (_, []) => Storage::Temporary(node),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +40,12 @@ pub enum Argument {
     Address(Storage),
     Stride(Storage, usize),
     Size(Dim),
+}
+
+impl Argument {
+    pub fn as_address(&self) -> Option<Storage> {
+        if let Argument::Address(storage) = self { Some(*storage) } else { None }
+    }
 }
 
 /// What ties a kernel to the graph that it came from.
@@ -99,14 +120,9 @@ impl KernelBuilder<'_> {
     }
 
     fn storage_of(&self, node: NodeId) -> Option<Storage> {
-        match *self.graph.op(node) {
-            Op::Input(position) => Some(Storage::Input(position)),
-            Op::Constant(position) => Some(Storage::Constant(position)),
-            _ => self.fusion.loaded_by(node, self.group_number).then(|| match self.fusion.outputs_of(node) {
-                [output, ..] => Storage::Output(*output),
-                [] => Storage::Temporary(node),
-            }),
-        }
+        let is_in_memory = matches!(self.graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_));
+        (is_in_memory || self.fusion.loaded_by(node, self.group_number))
+            .then(|| Storage::of(self.graph, self.fusion, node))
     }
 
     fn computed(&mut self, node: NodeId, index: &Index, when: Option<ExprId>) -> Result<ExprId> {

@@ -1,22 +1,22 @@
-//! A compiled function, and the executor of its plan.
+//! A compiled function: the ways to call it, and what it tells of itself.
 
-use std::cell::Cell;
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use fuselift_ir::{Error, ErrorKind, Result, Signature};
+use fuselift_ir::{Result, Signature};
 use smallvec::SmallVec;
 
-use super::launch::launch;
-use super::memory::{Block, Heap};
+use super::executor::{Call, Function};
+use super::layout::{Layout, Sizes};
+use super::memory::Heap;
 use super::plan::{Launch, Plan, Step};
 use super::threads::Team;
-use super::variant::{KernelSource, Variant, Variants};
-use super::view::{Layout, byte_size};
-use super::{Tensor, View, ViewMut, invalid};
+use super::variant::KernelSource;
+use super::{Tensor, View, ViewMut, invalid, overlap};
 use crate::target::FeatureSet;
 
-/// A compiled function. Any number of threads may call it at once.
+/// A compiled function. Any number of threads may call it at once, and clones share it.
 ///
 /// Machine code is made when a call first needs it, for that call's class of sizes and strides. A
 /// later call of the same class takes no lock.
@@ -33,39 +33,20 @@ pub struct Context {
     pub heap: Heap,
 }
 
-struct Function {
-    features: FeatureSet,
-    plan: Plan,
-    /// For each kernel.
-    variants: Vec<Variants>,
-    source: Box<dyn KernelSource>,
-    evaluator: Option<Evaluator>,
-    threads: Option<usize>,
-}
-
-/// Computes the outputs in place of the kernels.
-pub type Evaluator = Box<dyn Fn(&[View], &mut [ViewMut]) -> Result<()> + Send + Sync>;
-
-/// What a call works in. Each thread keeps one, so that a warm call allocates nothing.
-#[derive(Default)]
-struct Frame {
-    registers: Vec<i64>,
-    arguments: Vec<i64>,
-    arena: Block,
-    workspace: Block,
-}
-
-/// A thread keeps no larger block between calls.
-const MAX_KEPT_BYTES: usize = 4 << 20;
-
-thread_local! {
-    static FRAME: Cell<Option<Box<Frame>>> = const { Cell::new(None) };
+/// An input of [`Executable::call_in_place`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Argument<'a> {
+    /// A tensor that the call only reads.
+    View(View<'a>),
+    /// What the output at this position holds before the call.
+    Output(usize),
 }
 
 impl Executable {
     /// The function's inputs and outputs.
     pub fn signature(&self) -> &Signature {
-        &self.function.plan.signature
+        &self.plan().signature
     }
 
     /// The feature set that its code is for.
@@ -75,63 +56,143 @@ impl Executable {
 
     /// How many kernels a call launches.
     pub fn kernel_count(&self) -> usize {
-        if self.function.evaluator.is_some() { 0 } else { self.function.plan.steps.len() }
+        let is_launch = |step: &&Step| matches!(step, Step::Launch(_)) && self.function.evaluator.is_none();
+        self.plan().steps.iter().filter(is_launch).count()
     }
 
     /// Runs the function, into new tensors.
     pub fn call(&self, inputs: &[View]) -> Result<Vec<Tensor>> {
-        self.with_inputs(inputs, |frame| {
-            let mut outputs = Vec::with_capacity(self.function.plan.outputs.len());
-            for (port, output) in self.function.plan.outputs.iter().zip(&self.function.plan.signature.outputs) {
-                let shape: SmallVec<[usize; 6]> = port.shape(&frame.registers).map(|size| size as usize).collect();
-                outputs.push(Tensor::unwritten(output.ty.dtype, &shape, &self.context.heap)?);
+        self.with_call(inputs, |call| {
+            let mut outputs = Vec::with_capacity(self.plan().outputs.len());
+            for position in 0..self.plan().outputs.len() {
+                outputs.push(call.new_output(position)?);
             }
-            self.function.plan.bind_outputs(outputs.iter().map(Tensor::layout), &mut frame.registers)?;
-            match &self.function.evaluator {
-                Some(evaluate) => evaluate(inputs, &mut outputs.iter_mut().map(Tensor::view_mut).collect::<Vec<_>>())?,
-                None => self.run(frame)?,
-            }
+            call.run(inputs, outputs.iter().map(Tensor::layout))?;
             Ok(outputs)
         })
     }
 
     /// Runs the function, into the caller's memory.
     ///
-    /// Wrong arguments are refused before anything is written. If an index of a gather turns out
-    /// to be out of range, the outputs hold arbitrary values.
+    /// Wrong arguments are refused before anything is written. If a later step fails, as when an
+    /// index of a gather is out of range, the outputs hold arbitrary values.
     pub fn call_into(&self, inputs: &[View], outputs: &mut [ViewMut]) -> Result<()> {
-        self.with_inputs(inputs, |frame| {
-            self.function.plan.bind_outputs(outputs.iter().map(ViewMut::layout), &mut frame.registers)?;
-            match &self.function.evaluator {
-                Some(evaluate) => evaluate(inputs, outputs),
-                None => self.run(frame),
-            }
+        self.with_call(inputs, |call| run_into(call, inputs, outputs))
+    }
+
+    /// As [`call_into`](Self::call_into), where an output may overwrite an input.
+    ///
+    /// The result is what a copy of that input would give, and no copy is made if the output is an
+    /// elementwise function of it, or a row-wise one such as softmax.
+    ///
+    /// ```
+    /// # #[cfg(feature = "compiler")] {
+    /// use fuselift::{Argument, CompileOptions, Executable, View, ViewMut, parse};
+    ///
+    /// let module = parse("func step(w: f32[n], g: f32[n]) -> (next) { next = w - 0.5 * g }")?;
+    /// let step = Executable::compile(&module.functions()[0], &CompileOptions::new())?;
+    /// let (mut weights, gradient) = ([1.0_f32, 2.0], View::new(&[2.0_f32, 2.0], &[2])?);
+    /// step.call_in_place(&[Argument::Output(0), gradient.into()], &mut [ViewMut::new(&mut weights, &[2])?])?;
+    /// assert_eq!(weights, [0.0, 1.0]);
+    /// # }
+    /// # Ok::<(), fuselift::Error>(())
+    /// ```
+    pub fn call_in_place(&self, inputs: &[Argument], outputs: &mut [ViewMut]) -> Result<()> {
+        let mut views: SmallVec<[View; 6]> = SmallVec::new();
+        for input in inputs {
+            views.push(match *input {
+                Argument::View(ref view) => view.clone(),
+                Argument::Output(position) => match outputs.get(position) {
+                    Some(output) => View::over(output.layout().clone()),
+                    None => {
+                        return Err(invalid(format!("an input is output {position}, which the call does not have")));
+                    }
+                },
+            });
+        }
+        self.with_call(&views, |call| overlap::run(call, &views, outputs.iter().map(ViewMut::layout)))
+    }
+
+    /// As [`call_into`](Self::call_into), with the temporaries and the threads' scratch in
+    /// `workspace`, which needs [`workspace_bytes`](Self::workspace_bytes) and no alignment.
+    ///
+    /// Memory is then allocated only for a copy of an input that an output overlaps, or of a
+    /// callback's operand that is not dense.
+    pub fn call_with_workspace(
+        &self,
+        inputs: &[View],
+        outputs: &mut [ViewMut],
+        workspace: &mut [MaybeUninit<u8>],
+    ) -> Result<()> {
+        self.with_call(inputs, |call| {
+            call.workspace = Some(workspace);
+            run_into(call, inputs, outputs)
         })
+    }
+
+    /// The size of the workspace that a call with these arguments needs. It makes the call's
+    /// machine code, and touches no output.
+    pub fn workspace_bytes(&self, inputs: &[View], outputs: &[ViewMut]) -> Result<usize> {
+        self.with_call(inputs, |call| call.workspace_bytes(outputs.iter().map(ViewMut::layout)))
     }
 
     /// The shape of each output, for these inputs.
     pub fn output_shapes(&self, inputs: &[View]) -> Result<Vec<Vec<usize>>> {
-        self.with_inputs(inputs, |frame| Ok(self.shapes(&frame.registers).collect()))
+        Ok(self.sizes_of_outputs(inputs)?.into_iter().map(Sizes::into_vec).collect())
+    }
+
+    /// The size of the arena, where the values between kernels live, for these inputs.
+    pub fn arena_bytes(&self, inputs: &[View]) -> Result<usize> {
+        self.with_call(inputs, |call| Ok(call.arena_bytes()))
+    }
+
+    /// The memory traffic of a call on these inputs: for each kernel and callback, the whole size
+    /// of each tensor that it reads or writes.
+    pub fn bytes_moved(&self, inputs: &[View]) -> Result<usize> {
+        self.with_call(inputs, |call| Ok(self.plan().bytes_moved(call.registers())))
     }
 
     /// Makes all the machine code that [`call`](Self::call) needs for these inputs, and runs none of it.
     pub fn prepare(&self, inputs: &[View]) -> Result<()> {
         self.rehearse(inputs, |launch, arguments| match self.function.evaluator {
             Some(_) => Ok(()),
-            None => self.variant(launch, arguments).map(drop),
+            None => self.function.variant(launch, arguments, false).map(drop),
         })
     }
 
-    pub(crate) fn new(
-        features: FeatureSet,
-        plan: Plan,
-        source: Box<dyn KernelSource>,
-        evaluator: Option<Evaluator>,
-        threads: Option<usize>,
-    ) -> Executable {
-        let variants = plan.steps.iter().map(|_| Variants::default()).collect();
-        let function = Arc::new(Function { features, plan, variants, source, evaluator, threads });
-        Executable { function, context: Arc::default() }
+    /// As [`call`](Self::call), where outputs take over the memory of donors if they can.
+    ///
+    /// # Safety
+    /// Each donor holds the input at its position, and no other input reads its memory.
+    pub(crate) unsafe fn call_donating(
+        &self,
+        inputs: &[View],
+        mut donors: Vec<(usize, Tensor)>,
+    ) -> Result<Vec<Tensor>> {
+        self.with_call(inputs, |call| {
+            let mut outputs = Vec::with_capacity(self.plan().outputs.len());
+            for (position, output) in self.signature().outputs.iter().enumerate() {
+                let (dtype, shape) = (output.ty.dtype, call.output_shape(position));
+                let suits = |(input, donor): &(usize, Tensor)| {
+                    donor.can_become(dtype, &shape) && self.plan().overwriting(*input, position).is_some()
+                };
+                outputs.push(match donors.iter().position(suits) {
+                    Some(donor) => donors.remove(donor).1.reused(dtype, &shape),
+                    None => call.new_output(position)?,
+                });
+            }
+            overlap::run(call, inputs, outputs.iter().map(Tensor::layout))?;
+            Ok(outputs)
+        })
+    }
+
+    /// It reads the elements only of host inputs.
+    pub(crate) fn sizes_of_outputs(&self, inputs: &[View]) -> Result<SmallVec<[Sizes; 2]>> {
+        self.with_call(inputs, |call| Ok(call.output_shapes()))
+    }
+
+    pub(crate) fn new(function: Function) -> Executable {
+        Executable { function: Arc::new(function), context: Arc::default() }
     }
 
     /// The same function and code, on a device's threads and memory.
@@ -151,120 +212,39 @@ impl Executable {
         &*self.function.source
     }
 
-    /// Shows `visit` each launch of a call, with its arguments. Our own memory, which is always
-    /// aligned, has the address 0.
+    /// Shows `visit` each launch of a call into new tensors, with its arguments.
     pub(crate) fn rehearse(
         &self,
         inputs: &[View],
-        mut visit: impl FnMut(&Launch, &mut Vec<i64>) -> Result<()>,
+        visit: impl FnMut(&Launch, &mut Vec<i64>) -> Result<()>,
     ) -> Result<()> {
-        self.with_inputs(inputs, |frame| {
-            let dense = |(shape, output): (Vec<usize>, &fuselift_ir::Output)| {
-                byte_size(output.ty.dtype, &shape).map(|_| Layout::dense(output.ty.dtype, std::ptr::null_mut(), &shape))
-            };
-            let outputs = self
-                .shapes(&frame.registers)
-                .zip(&self.function.plan.signature.outputs)
-                .map(dense)
-                .collect::<Result<Vec<_>>>()?;
-            self.function.plan.bind_outputs(outputs.iter(), &mut frame.registers)?;
-            self.bind_memory(std::ptr::null_mut(), &mut frame.registers);
-            for Step::Launch(launch) in &self.function.plan.steps {
-                gather_arguments(launch, &frame.registers, &mut frame.arguments);
-                visit(launch, &mut frame.arguments)?;
-            }
-            Ok(())
+        self.with_call(inputs, |call| {
+            let outputs = self.plan().outputs.iter().zip(call.output_shapes());
+            let outputs = outputs.map(|(output, shape)| Layout::nowhere(output.dtype, &shape));
+            call.rehearse(outputs.collect::<Result<Vec<_>>>()?.iter(), visit)
         })
     }
 
-    fn shapes<'a>(&'a self, registers: &'a [i64]) -> impl Iterator<Item = Vec<usize>> + 'a {
-        self.function.plan.outputs.iter().map(|port| port.shape(registers).map(|size| size as usize).collect())
-    }
-
     #[inline]
-    fn with_inputs<T>(&self, inputs: &[View], work: impl FnOnce(&mut Frame) -> Result<T>) -> Result<T> {
-        // Taking it out keeps a nested call, or one during the thread's exit, right.
-        let mut frame = FRAME.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        if frame.registers.len() < self.function.plan.registers() {
-            frame.registers.resize(self.function.plan.registers(), 0);
-        }
-        let result = self.function.plan.bind_inputs(inputs, &mut frame.registers).and_then(|()| work(&mut frame));
-        for block in [&mut frame.arena, &mut frame.workspace].into_iter().filter(|block| block.len() > MAX_KEPT_BYTES) {
-            *block = Block::default();
-        }
-        _ = FRAME.try_with(|kept| kept.set(Some(frame)));
-        result
-    }
-
-    #[inline]
-    fn bind_memory(&self, arena: *mut u8, registers: &mut [i64]) {
-        for (register, literal) in &self.function.plan.constants {
-            registers[*register as usize] = literal.bytes().as_ptr().expose_provenance() as i64;
-        }
-        for &(register, offset) in &self.function.plan.temporaries {
-            registers[register as usize] = arena.expose_provenance() as i64 + offset.get(registers);
-        }
-    }
-
-    #[inline]
-    fn run(&self, frame: &mut Frame) -> Result<()> {
-        let arena = frame.arena.reserve(self.function.plan.arena_bytes.get(&frame.registers) as usize, Heap::PLAIN)?;
-        self.bind_memory(arena, &mut frame.registers);
-        for Step::Launch(step) in &self.function.plan.steps {
-            gather_arguments(step, &frame.registers, &mut frame.arguments);
-            let variant = self.variant(step, &mut frame.arguments)?;
-            // SAFETY: the guards have passed, and binding has checked every tensor against the plan.
-            let status = unsafe {
-                launch(
-                    variant,
-                    &mut frame.arguments,
-                    &self.context.team,
-                    self.function.threads,
-                    Heap::PLAIN,
-                    &mut frame.workspace,
-                )?
-            };
-            if status != 0 {
-                return Err(invalid(step.failures[status as usize - 1].clone()));
-            }
-        }
-        Ok(())
-    }
-
-    /// The code for these arguments, to which the values of its operands are appended.
-    #[inline]
-    fn variant(&self, launch: &Launch, arguments: &mut Vec<i64>) -> Result<&Variant> {
-        match self.function.variants[launch.kernel].iter().find(|variant| passes(variant, arguments)) {
-            Some(variant) => Ok(variant),
-            None => self.new_variant(launch, arguments),
-        }
-    }
-
-    #[cold]
-    fn new_variant(&self, launch: &Launch, arguments: &mut Vec<i64>) -> Result<&Variant> {
-        let variant = self.function.source.variant(launch.kernel, &arguments[..launch.arguments.len()])?;
-        if !passes(&variant, arguments) {
-            return Err(Error::new(
-                ErrorKind::OverLimit,
-                "a size of this call is over the limit of 64-bit index arithmetic",
-            ));
-        }
-        Ok(self.function.variants[launch.kernel].add(variant))
+    fn with_call<'a, T>(&'a self, inputs: &[View], work: impl FnOnce(&mut Call<'a>) -> Result<T>) -> Result<T> {
+        let mut call = Call::new(&self.function, &self.context);
+        call.bind_inputs(inputs)?;
+        work(&mut call)
     }
 }
 
 #[inline]
-fn gather_arguments(launch: &Launch, registers: &[i64], arguments: &mut Vec<i64>) {
-    arguments.clear();
-    arguments.extend(launch.arguments.iter().map(|argument| argument.get(registers)));
+fn run_into(call: &mut Call, inputs: &[View], outputs: &[ViewMut]) -> Result<()> {
+    match outputs.iter().any(ViewMut::may_overlap_inputs) {
+        true => overlap::run(call, inputs, outputs.iter().map(ViewMut::layout)),
+        false => call.run(inputs, outputs.iter().map(ViewMut::layout)),
+    }
 }
 
-#[inline]
-fn passes(variant: &Variant, arguments: &mut Vec<i64>) -> bool {
-    if arguments.len() < variant.guards.registers {
-        arguments.resize(variant.guards.registers, 0);
+impl<'a> From<View<'a>> for Argument<'a> {
+    fn from(view: View<'a>) -> Argument<'a> {
+        Argument::View(view)
     }
-    variant.guards.run(arguments).is_ok()
 }
 
 impl fmt::Debug for Executable {

@@ -6,9 +6,9 @@ use fuselift_ir::Result;
 use smallvec::SmallVec;
 
 use super::code::Code;
-use super::memory::{Block, Heap};
+use super::executor::Room;
 use super::threads::Team;
-use super::variant::{PHASE_SHIFT, SHARED_ARGUMENT, Variant};
+use super::variant::{PHASE_SHIFT, Phase, SHARED_ARGUMENT, Variant};
 
 /// One more thread is worth this many instructions of work.
 const WORK_FOR_A_THREAD: i64 = 40_000;
@@ -18,48 +18,79 @@ const CLAIMS_IN_A_SHARE: i64 = 8;
 /// neighbouring threads' scratch off each other's pages, where prefetchers would share it.
 const SCRATCH_MARGIN: usize = 4096;
 
-/// Returns the kernel's status. `threads` is the most to use, or `None` for all of the team.
-///
-/// # Safety
-/// The variant's guards have passed on `arguments`, whose addresses and strides describe live
-/// tensors of the shapes that the kernel expects.
-#[inline]
-pub unsafe fn launch(
-    variant: &Variant,
-    arguments: &mut [i64],
-    team: &Team,
-    threads: Option<usize>,
-    heap: &Heap,
-    workspace: &mut Block,
-) -> Result<i64> {
-    let Some(code) = &variant.code else { return Ok(0) };
-    let threads_for = |phase: &super::variant::Phase, arguments: &[i64]| {
-        let wanted = (phase.work.get(arguments) / WORK_FOR_A_THREAD).min(phase.tasks.get(arguments)) as usize;
-        if wanted < 2 { 1 } else { wanted.min(team.threads(threads)) }
-    };
-    let most_threads = variant.phases.iter().map(|phase| threads_for(phase, arguments)).max().unwrap_or(1);
-    let (shared_bytes, scratch_bytes) =
-        (variant.shared_bytes.get(arguments) as usize, variant.scratch_bytes.get(arguments) as usize + SCRATCH_MARGIN);
-    let memory = workspace
-        .reserve(scratch_bytes.saturating_mul(most_threads).saturating_add(shared_bytes), heap)?
-        .expose_provenance();
-    arguments[SHARED_ARGUMENT] = (memory + scratch_bytes * most_threads) as i64;
+/// The scratch of every kernel that writes none.
+static NO_SCRATCH: NoScratch = NoScratch([0; SCRATCH_MARGIN]);
 
-    let call = Call { code, arguments, scratch: memory, scratch_bytes };
-    for (number, phase) in (0..).zip(&variant.phases) {
-        let (first, tasks) = (number << PHASE_SHIFT, phase.tasks.get(arguments));
-        // SAFETY: the caller vouches for the arguments, and there is scratch for this many threads.
-        let status = unsafe {
-            match threads_for(phase, arguments) {
-                1 => call.run(0, first, first + tasks),
-                threads => call.run_on(team, threads, first, tasks),
+#[repr(align(64))]
+struct NoScratch([u8; SCRATCH_MARGIN]);
+
+/// The threads that one call may use.
+#[derive(Clone, Copy)]
+pub struct Crew<'a> {
+    pub team: &'a Team,
+    pub limit: Option<usize>,
+}
+
+/// The memory of one launch: each thread's scratch, and then what its phases share.
+struct Needs {
+    threads: usize,
+    scratch_bytes: usize,
+    total_bytes: usize,
+}
+
+impl Crew<'_> {
+    /// Returns the kernel's status.
+    ///
+    /// # Safety
+    /// The variant's guards have passed on `arguments`, whose addresses and strides describe live
+    /// tensors of the shapes that the kernel expects.
+    #[inline]
+    pub unsafe fn launch(self, variant: &Variant, arguments: &mut [i64], room: &mut Room) -> Result<i64> {
+        let Some(code) = &variant.code else { return Ok(0) };
+        let Needs { threads, scratch_bytes, total_bytes } = self.needs(variant, arguments);
+        let memory = if total_bytes == 0 { NO_SCRATCH.0.as_ptr() } else { room.reserve(total_bytes)? };
+        let scratch = memory.expose_provenance();
+        arguments[SHARED_ARGUMENT] = (scratch + scratch_bytes * threads) as i64;
+
+        let call = Call { code, arguments, scratch, scratch_bytes };
+        for (number, phase) in (0..).zip(&variant.phases) {
+            let (first, tasks) = (number << PHASE_SHIFT, phase.tasks.get(arguments));
+            // SAFETY: the caller vouches for the arguments, and there is scratch for `threads`.
+            let status = unsafe {
+                match if threads > 1 { threads_worth(phase, arguments).min(threads) } else { 1 } {
+                    1 => call.run(0, first, first + tasks),
+                    threads => call.run_on(self.team, threads, first, tasks),
+                }
+            };
+            if status != 0 {
+                return Ok(status);
             }
-        };
-        if status != 0 {
-            return Ok(status);
         }
+        Ok(0)
     }
-    Ok(0)
+
+    /// How much a launch reserves.
+    pub fn scratch_bytes(self, variant: &Variant, arguments: &[i64]) -> usize {
+        self.needs(variant, arguments).total_bytes
+    }
+
+    #[inline]
+    fn needs(self, variant: &Variant, arguments: &[i64]) -> Needs {
+        let wanted = variant.phases.iter().map(|phase| threads_worth(phase, arguments)).max().unwrap_or(1);
+        let threads = if wanted > 1 { wanted.min(self.team.threads(self.limit)) } else { 1 };
+        let (own, shared) =
+            (variant.scratch_bytes.get(arguments) as usize, variant.shared_bytes.get(arguments) as usize);
+        let scratch_bytes = if own == 0 && shared == 0 { 0 } else { own + SCRATCH_MARGIN };
+        Needs { threads, scratch_bytes, total_bytes: scratch_bytes.saturating_mul(threads).saturating_add(shared) }
+    }
+}
+
+#[inline]
+fn threads_worth(phase: &Phase, arguments: &[i64]) -> usize {
+    match phase.work.get(arguments) {
+        work if work < 2 * WORK_FOR_A_THREAD => 1,
+        work => (work / WORK_FOR_A_THREAD).min(phase.tasks.get(arguments)).max(1) as usize,
+    }
 }
 
 struct Call<'a> {
@@ -79,7 +110,7 @@ struct Share {
 
 impl Call<'_> {
     /// # Safety
-    /// As for [`launch`]; and no other thread uses the seat's scratch or runs these tasks.
+    /// As for [`Crew::launch`]; and no other thread uses the seat's scratch or runs these tasks.
     #[inline]
     unsafe fn run(&self, seat: usize, first: i64, last: i64) -> i64 {
         let scratch = std::ptr::with_exposed_provenance_mut(self.scratch + seat * self.scratch_bytes);
@@ -88,7 +119,8 @@ impl Call<'_> {
     }
 
     /// # Safety
-    /// As for [`launch`]; and there is scratch for `threads` seats.
+    /// As for [`Crew::launch`]; and there is scratch for `threads` seats.
+    #[inline(never)]
     unsafe fn run_on(&self, team: &Team, threads: usize, first: i64, tasks: i64) -> i64 {
         let boundary = |seat: usize| first + (i128::from(tasks) * seat as i128 / threads as i128) as i64;
         let shares: SmallVec<[Share; 8]> =

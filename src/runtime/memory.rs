@@ -11,6 +11,8 @@ use std::sync::{Arc, Mutex};
 use fuselift_ir::{Error, ErrorKind, Result};
 
 pub const CACHE_LINE: usize = 64;
+/// Asking for more takes `malloc`'s slow path, so small blocks are padded and aligned here.
+const MALLOC_ALIGNMENT: usize = 16;
 const HUGE_PAGE: usize = 2 << 20;
 /// Smaller blocks are quick to get from the allocator.
 const RECYCLED_FROM: usize = 64 << 10;
@@ -99,12 +101,14 @@ impl Block {
 
     #[inline]
     pub fn start(&self) -> *mut u8 {
-        self.allocation.as_ref().map_or(std::ptr::null_mut(), |allocation| allocation.start.as_ptr())
+        self.allocation.as_ref().map_or(std::ptr::null_mut(), |allocation| {
+            allocation.start.as_ptr().map_addr(|address| (address + CACHE_LINE - 1) & !(CACHE_LINE - 1))
+        })
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        let allocated = self.allocation.as_ref().map_or(0, |allocation| allocation.layout.size());
+        let allocated = self.allocation.as_ref().map_or(0, Allocation::len);
         self.charge.as_ref().map_or(allocated, |charge| charge.bytes)
     }
 
@@ -168,17 +172,19 @@ fn recycle(allocation: Allocation) {
 }
 
 /// The latest block that is large enough and at most twice that: it may still be in the cache.
+#[inline]
 fn recycled(bytes: usize) -> Option<Allocation> {
     let mut recycled = (bytes >= RECYCLED_FROM).then(|| RECYCLED.try_lock().ok())??;
-    let position =
-        recycled.iter().rposition(|block| (bytes..=bytes.saturating_mul(2)).contains(&block.layout.size()))?;
+    let position = recycled.iter().rposition(|block| (bytes..=bytes.saturating_mul(2)).contains(&block.len()))?;
     Some(recycled.remove(position))
 }
 
 impl Allocation {
+    #[inline]
     fn new(bytes: usize) -> Option<Allocation> {
-        let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
-        let layout = Layout::from_size_align(bytes.max(1), alignment).ok()?.pad_to_align();
+        let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { MALLOC_ALIGNMENT };
+        let padded = bytes.checked_add(CACHE_LINE.saturating_sub(alignment))?;
+        let layout = Layout::from_size_align(padded, alignment).ok()?.pad_to_align();
         // SAFETY: the size is not 0.
         let start = NonNull::new(unsafe { alloc(layout) })?;
         #[cfg(target_os = "linux")]
@@ -187,6 +193,12 @@ impl Allocation {
             unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
         }
         Some(Allocation { start, layout, allocator: None })
+    }
+
+    /// How many bytes are sure to follow the start of the first cache line.
+    #[inline]
+    fn len(&self) -> usize {
+        self.layout.size() - CACHE_LINE.saturating_sub(self.layout.align())
     }
 
     fn hosted(bytes: usize, allocator: &Arc<dyn Allocator>) -> Option<Allocation> {

@@ -1,12 +1,16 @@
 //! What runs compiled code. It builds without the compiler, and knows nothing of graphs.
 
 pub(crate) mod arithmetic;
+mod callback;
 pub(crate) mod code;
 mod executable;
+mod executor;
 pub(crate) mod fork;
 mod guest;
 mod launch;
+pub(crate) mod layout;
 pub(crate) mod memory;
+mod overlap;
 pub(crate) mod plan;
 mod pool;
 mod tensor;
@@ -14,8 +18,10 @@ pub(crate) mod threads;
 pub(crate) mod variant;
 mod view;
 
-pub use executable::Executable;
-pub(crate) use executable::{Context, Evaluator};
+pub(crate) use executable::Context;
+pub use executable::{Argument, Executable};
+#[cfg(feature = "compiler")]
+pub(crate) use executor::{Evaluator, Function};
 pub use memory::Allocator;
 pub use tensor::Tensor;
 pub use threads::{ThreadPool, Threads};

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use fuselift_ir::{DType, Element, Literal, Result};
+use fuselift_ir::{DType, Dense, Element, Literal, Result};
 
-use super::invalid;
+use super::layout::{Layout, byte_size};
 use super::memory::{Block, Heap};
-use super::view::{Layout, View, ViewMut, byte_size};
+use super::view::{View, ViewMut};
 
 /// A row-major tensor that owns its memory, which starts on a cache line.
 pub struct Tensor {
@@ -25,10 +25,28 @@ impl Tensor {
     }
 
     /// Nothing may read it before a kernel has written all of it.
-    pub(crate) fn unwritten(dtype: DType, shape: &[usize], heap: &Heap) -> Result<Tensor> {
+    #[inline]
+    pub(super) fn unwritten(dtype: DType, shape: &[usize], heap: &Heap) -> Result<Tensor> {
         let bytes = byte_size(dtype, shape)?;
         let memory = Block::new(bytes, heap)?;
         Ok(Tensor { layout: Layout::dense(dtype, memory.start(), shape), bytes, _memory: memory })
+    }
+
+    /// The elements of `source` can be read.
+    pub(crate) fn copy_of(source: &Layout, heap: &Heap) -> Result<Tensor> {
+        let tensor = Tensor::unwritten(source.dtype, &source.shape, heap)?;
+        // SAFETY: the tensor is new, and has the same type.
+        unsafe { source.copy_to(&tensor.layout) };
+        Ok(tensor)
+    }
+
+    pub(super) fn can_become(&self, dtype: DType, shape: &[usize]) -> bool {
+        byte_size(dtype, shape).is_ok_and(|bytes| bytes == self.bytes)
+    }
+
+    /// Its memory as a tensor that it [can become](Self::can_become).
+    pub(super) fn reused(self, dtype: DType, shape: &[usize]) -> Tensor {
+        Tensor { layout: Layout::dense(dtype, self.layout.first, shape), ..self }
     }
 
     /// The type of the elements.
@@ -55,14 +73,7 @@ impl Tensor {
 
     /// The elements, if they are of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
-        if T::DTYPE != self.dtype() {
-            return Err(invalid(format!("the tensor holds {}, not {}", self.dtype(), T::DTYPE)));
-        }
-        if T::DTYPE == DType::Bool && self.bytes().iter().any(|&byte| byte > 1) {
-            return Err(invalid("the tensor holds bytes other than 0 and 1, which are no Rust bools".into()));
-        }
-        // SAFETY: the memory is aligned, and any bits are a valid number.
-        Ok(unsafe { std::slice::from_raw_parts(self.layout.first.cast(), self.bytes / size_of::<T>()) })
+        Dense::new(self.dtype(), self.shape(), self.bytes())?.as_slice()
     }
 
     /// The tensor as an input of a call.
@@ -77,13 +88,10 @@ impl Tensor {
 
     /// A copy that a graph can hold as a constant.
     pub fn to_literal(&self) -> Result<Literal> {
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(self.bytes).map_err(|_| super::memory::exhausted(self.bytes))?;
-        bytes.extend_from_slice(self.bytes());
-        Literal::from_bytes(self.dtype(), self.shape(), bytes)
+        self.view().to_literal()
     }
 
-    pub(super) fn layout(&self) -> &Layout {
+    pub(crate) fn layout(&self) -> &Layout {
         &self.layout
     }
 }

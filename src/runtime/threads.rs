@@ -118,7 +118,7 @@ impl Team {
         }
     }
 
-    /// Has another thread run the job. If there is none for that, the job is dropped.
+    /// Has another thread run the job. If there is none, the job is dropped.
     pub fn spawn(&self, job: Job) {
         match self {
             Team::Shared(queue) | Team::Own { queue, .. } => queue.push(job),

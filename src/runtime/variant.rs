@@ -15,8 +15,9 @@ pub const SHARED_ARGUMENT: usize = 0;
 
 /// Where an executable gets code from when it has none for a call.
 pub trait KernelSource: Any + Send + Sync {
-    /// A variant of the kernel whose guards these arguments pass.
-    fn variant(&self, kernel: usize, arguments: &[i64]) -> Result<Variant>;
+    /// A variant of the kernel whose guards these arguments pass. One that runs `in_place` computes
+    /// no element twice, since the first result has overwritten its operand.
+    fn variant(&self, kernel: usize, arguments: &[i64], in_place: bool) -> Result<Variant>;
 }
 
 pub struct Variant {
@@ -36,23 +37,34 @@ pub struct Phase {
     pub work: Operand,
 }
 
+impl Variant {
+    /// Runs the guards, which append the values of its operands to the arguments.
+    #[inline]
+    pub fn admits(&self, arguments: &mut Vec<i64>) -> bool {
+        if arguments.len() < self.guards.registers {
+            arguments.resize(self.guards.registers, 0);
+        }
+        self.guards.run(arguments).is_ok()
+    }
+}
+
 /// An append-only list, which is read without a lock.
 #[derive(Default)]
 pub struct Variants(OnceLock<Box<(Variant, Variants)>>);
 
 impl Variants {
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &Variant> {
         std::iter::successors(self.0.get(), |entry| entry.1.0.get()).map(|entry| &entry.0)
     }
 
     /// Adds the variant, unless another thread has added its twin meanwhile.
     pub fn add(&self, variant: Variant) -> &Variant {
-        let (mut list, mut new) = (self, Some(variant));
+        // Nothing slow happens inside the cell's lock, which a fork must not find held.
+        let (mut list, mut new) = (self, Some(Box::new((variant, Variants::default()))));
         loop {
-            let entry = list
-                .0
-                .get_or_init(|| Box::new((new.take().expect("the loop ends once it is taken"), Variants::default())));
-            if new.as_ref().is_none_or(|new| new.guards == entry.0.guards) {
+            let entry = list.0.get_or_init(|| new.take().expect("the loop ends once it is taken"));
+            if new.as_ref().is_none_or(|new| new.0.guards == entry.0.guards) {
                 return &entry.0;
             }
             list = &entry.1;

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use fuselift_ir::{DType, Element, Error, ErrorKind, Literal, MAX_RANK, Result};
-use smallvec::SmallVec;
+use fuselift_ir::{DType, Dense, DenseMut, Element, Literal, Result};
 
-use super::invalid;
+use super::layout::Layout;
+use super::memory::Heap;
+use super::{Tensor, invalid};
 
 /// A tensor in the caller's memory, to be read.
 ///
@@ -20,24 +21,9 @@ pub struct View<'a> {
 /// A tensor in the caller's memory, to be written. No two of its elements share an address.
 pub struct ViewMut<'a> {
     layout: Layout,
+    may_overlap_inputs: bool,
     memory: PhantomData<&'a mut [u8]>,
 }
-
-/// Where a tensor's elements are. All of them lie in one allocation.
-#[derive(Clone)]
-pub struct Layout {
-    pub dtype: DType,
-    /// The element whose indices are all 0.
-    pub first: *mut u8,
-    pub shape: SmallVec<[usize; 6]>,
-    /// A stride that is never used has its row-major value, so that it picks no variant of its own.
-    pub strides: SmallVec<[isize; 6]>,
-}
-
-// SAFETY: a layout is only a description; the types that hold one say who may use its memory.
-unsafe impl Send for Layout {}
-// SAFETY: as above.
-unsafe impl Sync for Layout {}
 
 impl<'a> View<'a> {
     /// A row-major tensor that fills `elements`.
@@ -93,17 +79,37 @@ impl<'a> View<'a> {
         &self.layout.shape
     }
 
+    /// The distance between neighbours along each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
+        &self.layout.strides
+    }
+
+    /// The address of the element whose indices are all 0.
+    pub fn as_ptr(&self) -> *const u8 {
+        self.layout.first
+    }
+
     /// A row-major copy.
+    pub fn to_tensor(&self) -> Result<Tensor> {
+        Tensor::copy_of(&self.layout, Heap::PLAIN)
+    }
+
+    /// A row-major copy that a graph can hold as a constant.
     pub fn to_literal(&self) -> Result<Literal> {
-        let (size, count) = (self.dtype().size(), self.layout.elements());
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(count * size).map_err(|_| super::memory::exhausted(count * size))?;
-        (0..count).for_each(|position| bytes.extend_from_slice(self.element(position)));
+        let length = self.layout.elements() * self.dtype().size();
+        let mut bytes: Vec<u8> = Vec::new();
+        bytes.try_reserve_exact(length).map_err(|_| super::memory::exhausted(length))?;
+        // SAFETY: the new vector has room for all elements, which the copy initialises.
+        unsafe {
+            self.layout.copy_to(&Layout::dense(self.dtype(), bytes.as_mut_ptr(), self.shape()));
+            bytes.set_len(length);
+        }
         Literal::from_bytes(self.dtype(), self.shape(), bytes)
     }
 
     /// The caller sees to it that the memory can be read for `'a`.
-    pub(super) fn over(layout: Layout) -> View<'a> {
+    #[inline]
+    pub(crate) fn over(layout: Layout) -> View<'a> {
         View { layout, memory: PhantomData }
     }
 
@@ -132,6 +138,18 @@ impl<'a> From<&'a Literal> for View<'a> {
     }
 }
 
+impl<'a> From<Dense<'a>> for View<'a> {
+    fn from(dense: Dense<'a>) -> View<'a> {
+        View::over(Layout::dense(dense.dtype(), dense.bytes().as_ptr().cast_mut(), dense.shape()))
+    }
+}
+
+impl<'a> From<&'a mut DenseMut<'_>> for ViewMut<'a> {
+    fn from(dense: &'a mut DenseMut) -> ViewMut<'a> {
+        ViewMut::over(Layout::dense(dense.dtype(), dense.bytes_mut().as_mut_ptr(), dense.shape()))
+    }
+}
+
 impl<'a> ViewMut<'a> {
     /// A row-major tensor that fills `elements`.
     pub fn new<T: Element>(elements: &'a mut [T], shape: &[usize]) -> Result<ViewMut<'a>> {
@@ -145,7 +163,9 @@ impl<'a> ViewMut<'a> {
         strides: &[isize],
         offset: usize,
     ) -> Result<ViewMut<'a>> {
-        Layout::within(T::DTYPE, elements.as_mut_ptr().cast(), elements.len(), shape, strides, offset)?.writable()
+        Layout::within(T::DTYPE, elements.as_mut_ptr().cast(), elements.len(), shape, strides, offset)?
+            .writable()
+            .map(ViewMut::over)
     }
 
     /// As [`strided`](Self::strided), on bytes in the host's order. `offset` counts elements too.
@@ -156,7 +176,9 @@ impl<'a> ViewMut<'a> {
         strides: &[isize],
         offset: usize,
     ) -> Result<ViewMut<'a>> {
-        Layout::within(dtype, bytes.as_mut_ptr(), bytes.len() / dtype.size(), shape, strides, offset)?.writable()
+        Layout::within(dtype, bytes.as_mut_ptr(), bytes.len() / dtype.size(), shape, strides, offset)?
+            .writable()
+            .map(ViewMut::over)
     }
 
     /// A tensor whose element at index `i` is `i[0]*strides[0] + …` elements from `first`. The
@@ -173,7 +195,8 @@ impl<'a> ViewMut<'a> {
         shape: &[usize],
         strides: &[isize],
     ) -> Result<ViewMut<'a>> {
-        Layout::around(dtype, first, shape, strides)?.writable()
+        let layout = Layout::around(dtype, first, shape, strides)?.writable()?;
+        Ok(ViewMut { may_overlap_inputs: true, ..ViewMut::over(layout) })
     }
 
     /// The type of the elements.
@@ -186,134 +209,32 @@ impl<'a> ViewMut<'a> {
         &self.layout.shape
     }
 
+    /// Takes the elements of a view with the same dtype and shape.
+    pub fn copy_from(&mut self, source: &View) -> Result<()> {
+        if (source.dtype(), source.shape()) != (self.dtype(), self.shape()) {
+            let (from, to) = (source.layout(), self.layout());
+            return Err(invalid(format!(
+                "{}{:?} cannot be copied to {}{:?}",
+                from.dtype, from.shape, to.dtype, to.shape
+            )));
+        }
+        // SAFETY: the types agree, and outside a call nothing else uses this view's memory.
+        unsafe { source.layout.copy_to(&self.layout) };
+        Ok(())
+    }
+
     /// The caller sees to it that the memory is this view's alone for `'a`.
+    #[inline]
     pub(super) fn over(layout: Layout) -> ViewMut<'a> {
-        ViewMut { layout, memory: PhantomData }
+        ViewMut { layout, may_overlap_inputs: false, memory: PhantomData }
     }
 
     pub(crate) fn layout(&self) -> &Layout {
         &self.layout
     }
 
-    /// Takes the elements of a literal with the same dtype and shape.
-    pub(crate) fn copy_from(&mut self, literal: &Literal) {
-        let (dtype, count) = (self.dtype(), self.layout.elements());
-        for (position, bytes) in literal.bytes().chunks_exact(dtype.size()).take(count).enumerate() {
-            let truth = [u8::from(bytes[0] != 0)];
-            let bytes = if dtype == DType::Bool { &truth } else { bytes };
-            // SAFETY: every element lies in the borrowed memory.
-            unsafe { self.layout.address(position).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        }
-    }
-}
-
-impl Layout {
-    /// For a shape that [`byte_size`] accepts.
-    pub fn dense(dtype: DType, first: *mut u8, shape: &[usize]) -> Layout {
-        let mut strides: SmallVec<[isize; 6]> = SmallVec::from_elem(1, shape.len());
-        for axis in (1..shape.len()).rev() {
-            strides[axis - 1] = strides[axis].wrapping_mul(shape[axis] as isize);
-        }
-        Layout { dtype, first, shape: SmallVec::from_slice(shape), strides }
-    }
-
-    fn filling(dtype: DType, start: *mut u8, available: usize, shape: &[usize]) -> Result<Layout> {
-        let needed = byte_size(dtype, shape)? / dtype.size();
-        if needed != available {
-            return Err(invalid(format!("the shape {shape:?} has {needed} elements, but the slice has {available}")));
-        }
-        Ok(Layout::dense(dtype, start, shape))
-    }
-
-    fn within(
-        dtype: DType,
-        start: *mut u8,
-        available: usize,
-        shape: &[usize],
-        strides: &[isize],
-        offset: usize,
-    ) -> Result<Layout> {
-        let mut layout = Layout::around(dtype, start, shape, strides)?;
-        let Some((lowest, highest)) = layout.reach() else { return Ok(layout) };
-        let (lowest, highest) = (offset as i128 + lowest, offset as i128 + highest);
-        if lowest < 0 || highest >= available as i128 {
-            return Err(invalid(format!(
-                "the shape {shape:?} with strides {strides:?} and offset {offset} reaches elements {lowest} to {highest}, \
-                 but the slice has {available}"
-            )));
-        }
-        layout.first = start.wrapping_add(offset * dtype.size());
-        Ok(layout)
-    }
-
-    fn around(dtype: DType, first: *mut u8, shape: &[usize], strides: &[isize]) -> Result<Layout> {
-        if strides.len() != shape.len() {
-            return Err(invalid(format!("the shape {shape:?} and the strides {strides:?} differ in length")));
-        }
-        let is_empty = byte_size(dtype, shape)? == 0;
-        let mut layout = Layout::dense(dtype, first, shape);
-        (0..shape.len())
-            .filter(|&axis| !is_empty && shape[axis] > 1)
-            .for_each(|axis| layout.strides[axis] = strides[axis]);
-        Ok(layout)
-    }
-
-    /// How many elements from `first` the lowest and the highest one are, unless it is empty.
-    fn reach(&self) -> Option<(i128, i128)> {
-        // The shape has fewer than 2^63 elements, so these sums fit.
-        self.shape.iter().zip(&self.strides).try_fold((0, 0), |(lowest, highest), (&size, &stride)| {
-            let reach = size.checked_sub(1)? as i128 * stride as i128;
-            Some((lowest + reach.min(0), highest + reach.max(0)))
-        })
-    }
-
-    /// Each stride must step over all that the smaller ones reach.
-    fn writable<'a>(self) -> Result<ViewMut<'a>> {
-        let moving = self.strides.iter().zip(&self.shape).filter(|(_, size)| **size > 1 && self.elements() > 0);
-        let mut axes: SmallVec<[(usize, usize); 6]> =
-            moving.map(|(stride, &size)| (stride.unsigned_abs(), size)).collect();
-        axes.sort_unstable();
-        match axes.iter().try_fold(0, |reach, &(stride, size)| (stride > reach).then_some(reach + stride * (size - 1)))
-        {
-            Some(_) => Ok(ViewMut::over(self)),
-            None => Err(invalid(format!(
-                "an output of shape {:?} with strides {:?} may overlap itself",
-                self.shape, self.strides
-            ))),
-        }
-    }
-
-    fn elements(&self) -> usize {
-        self.shape.iter().fold(1, |count, &size| count.wrapping_mul(size))
-    }
-
-    /// Of the element at a row-major position.
-    fn address(&self, mut position: usize) -> *mut u8 {
-        let mut offset = 0;
-        for (&size, &stride) in self.shape.iter().zip(&self.strides).rev() {
-            offset += (position % size) as isize * stride;
-            position /= size;
-        }
-        self.first.wrapping_offset(offset * self.dtype.size() as isize)
-    }
-}
-
-/// The bytes of a dense tensor, if the shape is within the limits.
-pub fn byte_size(dtype: DType, shape: &[usize]) -> Result<usize> {
-    let over_limit =
-        |limit: String| Error::new(ErrorKind::OverLimit, format!("{dtype}{shape:?} is over the limit of {limit}"));
-    if shape.len() > MAX_RANK {
-        return Err(over_limit(format!("{MAX_RANK} axes")));
-    }
-    let times = |bytes: isize, &size: &usize| bytes.checked_mul(size.max(1).try_into().ok()?);
-    let bytes =
-        shape.iter().try_fold(dtype.size() as isize, times).ok_or_else(|| over_limit("isize::MAX bytes".into()))?;
-    Ok(if shape.contains(&0) { 0 } else { bytes as usize })
-}
-
-impl fmt::Debug for Layout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?} with strides {:?}", self.dtype, self.shape, self.strides)
+    pub(super) fn may_overlap_inputs(&self) -> bool {
+        self.may_overlap_inputs
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Schedule {
     /// For each thread.
     pub scratch_bytes: Dim,
     pub shared_bytes: Dim,
+    /// Whether a store may overwrite the element that it was computed from, so that none may be made twice.
+    pub in_place: bool,
 }
 
 /// Tasks that may run in any order, on any threads.
@@ -82,6 +84,7 @@ pub fn schedule(kernel: &Kernel, facts: &Facts, capabilities: Capabilities, max_
         scratch_bytes: scheduler.scratch.bytes(),
         shared_bytes: scheduler.shared.bytes(),
         exprs: scheduler.exprs,
+        in_place: false,
     }
 }
 

@@ -28,6 +28,7 @@ impl Abbreviations {
                 axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.step, &mut axis.count]).collect()
             }
             Op::Pad(axes) => axes.iter_mut().flat_map(|axis| [&mut axis.before, &mut axis.after]).collect(),
+            Op::Opaque(opaque) => opaque.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
             _ => Vec::new(),
         };
         for size in sizes.into_iter().filter(|size| size.weight() > LONGEST_KEPT) {

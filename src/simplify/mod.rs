@@ -67,6 +67,10 @@ struct Simplifier<'a> {
 impl Simplifier<'_> {
     /// A node with the value of `op`. Rules call this for their parts, to a fixed depth.
     fn add(&mut self, op: Op, operands: &[NodeId]) -> Result<NodeId> {
+        if let Op::Opaque(_) = op {
+            // A callback may give other results each time, so equal calls stay apart.
+            return self.graph.push(op, operands, self.source);
+        }
         let key = (op, Operands::from_slice(operands));
         if let Some(&node) = self.known.get(&key) {
             return Ok(node);

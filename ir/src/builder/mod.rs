@@ -19,8 +19,8 @@ use smallvec::SmallVec;
 use crate::error::{ensure, invalid, over_limit};
 use crate::graph::{Condition, Verdict, check_limits};
 use crate::{
-    Constraint, DType, Dim, Error, Graph, Input, Literal, NodeId, Op, Origin, Output, Relation, Result, Shape, Symbol,
-    TensorType,
+    Callback, Constraint, DType, Dim, Error, Graph, Input, Literal, NodeId, Op, Opaque, Origin, Output, Relation,
+    Result, Shape, Symbol, TensorType,
 };
 
 pub(crate) use operand::Argument;
@@ -164,6 +164,39 @@ impl Builder {
     #[track_caller]
     pub fn iota(&self, length: impl Into<Dim>) -> Value<'_> {
         self.apply(Op::Iota(length.into()), &[])
+    }
+
+    /// The results, of these types, of an op that the host computes.
+    ///
+    /// Nothing is fused across it, folded or merged: each call of the function runs the callback
+    /// once, unless no output depends on it.
+    ///
+    /// ```
+    /// use fuselift_ir::{Builder, Callback, DType, Literal, interpret, shape};
+    ///
+    /// let sort = Callback::new("sort", |operands, results| {
+    ///     let sorted = results[0].as_mut_slice::<i32>()?;
+    ///     sorted.copy_from_slice(operands[0].as_slice()?);
+    ///     sorted.sort();
+    ///     Ok(())
+    /// });
+    /// let builder = Builder::new("sorted_squares");
+    /// let x = builder.input("x", DType::I32, shape!["n"]);
+    /// builder.output("y", builder.opaque(&sort, &[x * x], &[x.ty()])[0]);
+    /// let outputs = interpret(&builder.finish()?, &[Literal::from_slice(&[-3, 1, 2], &[3])?])?;
+    /// assert_eq!(outputs[0].to_vec::<i32>()?, [1, 4, 9]);
+    /// # Ok::<(), fuselift_ir::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn opaque(&self, callback: &Callback, operands: &[Value<'_>], results: &[TensorType]) -> Vec<Value<'_>> {
+        let opaque = Opaque { callback: callback.clone(), results: results.to_vec() };
+        let call = self.apply(Op::Opaque(Box::new(opaque)), operands);
+        // A closure would hide the caller's place.
+        let mut values = Vec::with_capacity(results.len());
+        for position in 0..results.len() {
+            values.push(self.apply(Op::Result(position), &[call]));
+        }
+        values
     }
 
     /// Makes every call check a relation between two sizes, unless it can be decided now.

@@ -12,7 +12,13 @@ impl Graph {
     pub(crate) fn infer(&self, op: &Op, operands: &[NodeId]) -> Result<TensorType> {
         ensure!(operands.iter().all(|operand| operand.index() < self.len()), "an operand is not in this graph");
         let types: SmallVec<[&TensorType; 4]> = operands.iter().map(|&operand| self.ty(operand)).collect();
+        let reads_opaque = operands.iter().any(|&operand| matches!(self.op(operand), Op::Opaque(_)));
         let ty = match op {
+            Op::Result(position) => self.result_type(*position, operands),
+            _ if reads_opaque => Err(invalid!("an opaque node is no tensor; use its results")),
+            Op::Opaque(opaque) => {
+                opaque.results.iter().try_for_each(check_limits).map(|()| TensorType::new(DType::Bool, [0]))
+            }
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Bitcast(_) => {
                 // The result is no larger than an operand, so it is within the limits.
                 return elementwise(op, &types).map_err(|error| error.context(Application(op, &types)));
@@ -21,6 +27,15 @@ impl Graph {
             _ => reshaping(op, &types),
         };
         ty.and_then(|ty| check_limits(&ty).map(|()| ty)).map_err(|error| error.context(Application(op, &types)))
+    }
+
+    fn result_type(&self, position: usize, operands: &[NodeId]) -> Result<TensorType> {
+        match operands {
+            &[call] if let Op::Opaque(opaque) = self.op(call) => {
+                opaque.results.get(position).cloned().ok_or_else(|| invalid!("there is no result {position}"))
+            }
+            _ => Err(invalid!("it needs one opaque node")),
+        }
     }
 
     fn leaf(&self, op: &Op) -> Result<TensorType> {

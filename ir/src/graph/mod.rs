@@ -271,6 +271,8 @@ impl Op {
             Op::Concat(_) => "concat",
             Op::Pad(_) => "pad",
             Op::Gather(_) => "gather",
+            Op::Opaque(_) => "opaque",
+            Op::Result(_) => "result",
         }
     }
 }

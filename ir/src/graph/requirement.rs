@@ -71,15 +71,18 @@ impl Graph {
 }
 
 fn requirements(op: &Op, operands: &[&TensorType], result: &TensorType, require: Require<'_>) -> Result<()> {
-    if matches!(op, Op::Iota(_) | Op::Broadcast(_) | Op::Reshape(_) | Op::Slice(_)) {
-        for size in result.shape.iter().filter(|size| !size.is_non_negative()) {
-            require(Condition::at_most(0, size), &|| format!("the size {size} must not be negative"))?;
-        }
+    let declared = match op {
+        Op::Iota(_) | Op::Broadcast(_) | Op::Reshape(_) | Op::Slice(_) => std::slice::from_ref(result),
+        Op::Opaque(opaque) => &opaque.results,
+        _ => &[],
+    };
+    for size in declared.iter().flat_map(|ty| &ty.shape).filter(|size| !size.is_non_negative()) {
+        require(Condition::at_most(0, size), &|| format!("the size {size} must not be negative"))?;
     }
     match op {
         Op::Input(_) | Op::Scalar(..) | Op::Constant(_) | Op::Size(_) | Op::Iota(_) => {}
         Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Cast(_) | Op::Bitcast(_) => {}
-        Op::Transpose(_) | Op::Gather(_) => {}
+        Op::Transpose(_) | Op::Gather(_) | Op::Opaque(_) | Op::Result(_) => {}
         Op::Reduce(ReduceOp::ArgMin | ReduceOp::ArgMax, axes) => {
             for &axis in axes {
                 require(Condition::at_most(1, &operands[0].shape[axis]), &|| format!("axis {axis} must not be empty"))?;

@@ -75,6 +75,10 @@ impl Graph {
             let name = &output.name;
             ensure!(names.insert(name), "two outputs are called `{name}`");
             ensure!(node.index() < self.len(), "the output `{name}` is not in this graph");
+            ensure!(
+                !matches!(self.op(node), Op::Opaque(_)),
+                "the output `{name}` is an opaque node, not a result of one"
+            );
             ensure!(*self.ty(node) == output.ty, "the output `{name}` is {}, not {}", self.ty(node), output.ty);
         }
         Ok(())
@@ -115,6 +119,7 @@ impl Graph {
             Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter().try_for_each(check),
             Op::Slice(axes) => axes.iter().flat_map(|axis| [&axis.start, &axis.step, &axis.count]).try_for_each(check),
             Op::Pad(axes) => axes.iter().flat_map(|axis| [&axis.before, &axis.after]).try_for_each(check),
+            Op::Opaque(opaque) => opaque.results.iter().flat_map(|ty| &ty.shape).try_for_each(check),
             _ => Ok(()),
         })
     }

@@ -5,20 +5,24 @@
 mod bind;
 pub(crate) mod element;
 mod movement;
+mod opaque;
 mod reduce;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::error::{invalid, over_limit};
 use crate::literal::{element_count, try_with_capacity};
 use crate::number::push_bits;
-use crate::{DType, Dim, Graph, Literal, Op, Result, Symbol, TensorType};
+use crate::{DType, Dim, Graph, Literal, NodeId, Op, Result, Symbol, TensorType};
 
 /// Evaluates a function on these inputs, after checking their types and its constraints.
 pub fn interpret(graph: &Graph, inputs: &[Literal]) -> Result<Vec<Literal>> {
     let bindings = bind::bind(graph.signature(), inputs)?;
     let mut uses_left = count_live_uses(graph);
     let mut values: Vec<Option<Literal>> = vec![None; graph.len()];
+    let mut opaque_results: FxHashMap<NodeId, Vec<Literal>> = FxHashMap::default();
+    let value_of = |symbol: &Symbol| bindings.get(symbol).copied();
     for node in graph.nodes() {
         if uses_left[node.index()] == 0 {
             continue;
@@ -28,11 +32,16 @@ pub fn interpret(graph: &Graph, inputs: &[Literal]) -> Result<Vec<Literal>> {
             uses_left[operand] -= 1;
             operands.extend(if uses_left[operand] == 0 { values[operand].take() } else { values[operand].clone() });
         }
+        let at_source = |error: crate::Error| error.context(graph.describe_source(graph.source(node)));
         values[node.index()] = Some(match graph.op(node) {
             Op::Input(position) => inputs[*position].clone(),
             Op::Constant(position) => graph.constant(*position).clone(),
-            op => evaluate_op(op, &operands, graph.ty(node), &|symbol| bindings.get(symbol).copied())
-                .map_err(|error| error.context(graph.describe_source(graph.source(node))))?,
+            Op::Opaque(opaque) => {
+                opaque_results.insert(node, opaque::call(opaque, &operands, &value_of).map_err(at_source)?);
+                continue;
+            }
+            Op::Result(position) => opaque_results[&graph.operands(node)[0]][*position].clone(),
+            op => evaluate_op(op, &operands, graph.ty(node), &value_of).map_err(at_source)?,
         });
     }
     Ok(graph.outputs().iter().filter_map(|output| values[output.index()].clone()).collect())
@@ -50,7 +59,8 @@ fn count_live_uses(graph: &Graph) -> Vec<usize> {
     uses
 }
 
-/// Evaluates one node of a graph whose constraints hold, other than an input or a constant.
+/// Evaluates one node of a graph whose constraints hold, other than an input, a constant, an opaque
+/// node or a result of one.
 #[doc(hidden)]
 pub fn evaluate_op(
     op: &Op,
@@ -59,8 +69,8 @@ pub fn evaluate_op(
     value_of: &dyn Fn(&Symbol) -> Option<i64>,
 ) -> Result<Literal> {
     let size = |dim: &Dim| evaluate_size(dim, value_of);
-    let extent = |dim: &Dim| usize::try_from(size(dim)?).map_err(|_| invalid!("the size {dim} is negative"));
-    let shape = result.shape.iter().map(extent).collect::<Result<Vec<usize>>>()?;
+    let extent = |dim: &Dim| evaluate_extent(dim, value_of);
+    let shape = evaluate_shape(result, value_of)?;
     let dtype = result.dtype;
     let mut output = Filling::new(dtype, &shape)?;
     let positions = 0..output.elements;
@@ -98,6 +108,14 @@ pub fn evaluate_op(
         _ => return Err(invalid!("{} cannot be evaluated on {} operands", op.name(), operands.len())),
     }
     Literal::from_bytes(dtype, &shape, output.bytes)
+}
+
+fn evaluate_shape(ty: &TensorType, value_of: &dyn Fn(&Symbol) -> Option<i64>) -> Result<Vec<usize>> {
+    ty.shape.iter().map(|dim| evaluate_extent(dim, value_of)).collect()
+}
+
+fn evaluate_extent(dim: &Dim, value_of: &dyn Fn(&Symbol) -> Option<i64>) -> Result<usize> {
+    usize::try_from(evaluate_size(dim, value_of)?).map_err(|_| invalid!("the size {dim} is negative"))
 }
 
 fn evaluate_size(dim: &Dim, value_of: &dyn Fn(&Symbol) -> Option<i64>) -> Result<i64> {

@@ -11,7 +11,7 @@ use crate::{Dim, Graph, Literal, Module, NodeId, Op, Symbol, TensorType};
 /// How many elements of a constant a dump shows.
 const DUMPED_ELEMENTS: usize = 8;
 
-/// The text form, which parses back to an equal graph.
+/// The text form, which parses back to an equal graph, unless it has opaque nodes: text cannot hold a callback.
 ///
 /// With `{:#}` it is the form for dumps: each value has its type, and large constants are cut short.
 impl Display for Graph {
@@ -152,6 +152,11 @@ impl<'g> Printer<'g> {
                 )
             }
             Op::Gather(axis) => write!(f, "{name}({all}, axis={axis})"),
+            Op::Opaque(opaque) => {
+                let results = commas(opaque.results.iter().map(tensor_type));
+                write!(f, "{name}({:?}, [{all}], results=[{results}])", opaque.callback.name())
+            }
+            Op::Result(position) => write!(f, "{name}({all}, {position})"),
         })
     }
 

@@ -84,8 +84,9 @@ impl Lowering<'_> {
                     }
                     continue;
                 };
-                let is_aligned =
-                    first.streaming && self.step.as_ref().is_some_and(|step| !step.copies[copy].may_overlap);
+                let is_aligned = first.streaming
+                    && !self.in_place
+                    && self.step.as_ref().is_some_and(|step| !step.copies[copy].may_overlap);
                 for (element, vector) in interleave(b, &vectors) {
                     let address = self.address_along(b, first.place.memory, along, dtype.size(), copy, element);
                     b.store(if is_aligned { Store::Streaming } else { Store::Whole }, address, vector);

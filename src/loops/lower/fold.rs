@@ -15,7 +15,7 @@ pub struct OpenFold {
     /// The same number of vectors for each accumulator, one after another.
     pub partials: Vec<Value>,
     /// Whether all lanes work on one row.
-    across: bool,
+    pub across: bool,
 }
 
 impl Lowering<'_> {

@@ -3,6 +3,7 @@
 
 mod access;
 mod fold;
+mod in_place;
 mod indices;
 mod shuffles;
 mod transpose;
@@ -28,6 +29,7 @@ pub fn lower(schedule: &Schedule, capabilities: Capabilities) -> Result<Function
         known: FxHashMap::default(),
         step: None,
         fold: OpenFold::default(),
+        in_place: schedule.in_place,
         has_overflowed: Cell::new(false),
     };
     let (first, last) = (b.pure(Type::Word, Op::FirstTask), b.pure(Type::Word, Op::LastTask));
@@ -62,6 +64,7 @@ struct Lowering<'a> {
     known: FxHashMap<ExprId, Lanes>,
     step: Option<Step>,
     fold: OpenFold,
+    in_place: bool,
     /// Whether an index had no value, so that the code is wrong.
     has_overflowed: Cell<bool>,
 }
@@ -205,6 +208,9 @@ impl Lowering<'_> {
             Some(0) => {}
             Some(1) => self.step(b, sweep, whole(start)),
             _ => self.repeat(b, (start, main_end, stride as i32), |this, b, base| this.step(b, sweep, whole(base))),
+        }
+        if self.in_place && !self.fold.across {
+            return self.finish_without_overlap(b, sweep, start, main_length, length);
         }
         if let Some(length) = known_length {
             let rest = (length - length % stride..length).step_by(lanes as usize).map(|slot| Copy {

@@ -2,6 +2,7 @@
 
 mod generate;
 mod indexing;
+mod overwriting;
 mod shrink;
 
 use std::collections::HashSet;
@@ -21,8 +22,6 @@ const MOST_FAILURES: usize = 3;
 
 #[test]
 fn random_graphs_agree_with_the_interpreter() {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
-    let (first, count) = (setting("FUSELIFT_TEST_SEED", 0), setting("FUSELIFT_TEST_COUNT", DEFAULT_COUNT));
     let failure = |seed: u64| {
         // If a kernel crashes, `--nocapture` shows which.
         eprint!("{seed} ");
@@ -41,7 +40,7 @@ fn random_graphs_agree_with_the_interpreter() {
         };
         Some(format!("FUSELIFT_TEST_SEED={seed} FUSELIFT_TEST_TARGET={target}\n{report}"))
     };
-    let failures: Vec<String> = (first..first + count).filter_map(failure).take(MOST_FAILURES).collect();
+    let failures: Vec<String> = seeds().filter_map(failure).take(MOST_FAILURES).collect();
     assert!(failures.is_empty(), "\n\n{}", failures.join("\n"));
 }
 
@@ -56,6 +55,12 @@ fn the_default_seeds_reach_every_op() {
     missing.extend(ReduceOp::ALL.iter().map(|op| op.name()).chain(CompareOp::ALL.iter().map(|op| op.name())));
     missing.retain(|name| !reached.contains(name));
     assert!(missing.is_empty(), "{missing:?}");
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
+    let first = setting("FUSELIFT_TEST_SEED", 0);
+    first..first + setting("FUSELIFT_TEST_COUNT", DEFAULT_COUNT)
 }
 
 fn check(example: &Example, target: Target) -> Outcome {
