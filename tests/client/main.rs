@@ -1,0 +1,13 @@
+//! The embedding API, through what is public.
+
+mod buffers;
+mod caches;
+mod devices;
+mod donation;
+mod events;
+mod memory;
+mod opaque;
+mod overlap;
+#[cfg(target_os = "linux")]
+mod process;
+mod support;
