@@ -44,6 +44,7 @@ fn configurations() -> Vec<(String, CompileOptions)> {
         ("fused".to_owned(), one_thread()),
         ("unfused".to_owned(), one_thread().fuse(false)),
         ("cranelift".to_owned(), one_thread().backend(Backend::Cranelift)),
+        ("cranelift_scalar".to_owned(), one_thread().backend(Backend::Cranelift).vectorize(false)),
     ];
     for features in [FeatureSet::Avx2, FeatureSet::Avx512] {
         if cfg!(feature = "x86") && features.is_available() {

@@ -9,6 +9,7 @@ Each engine runs in a process of its own, pinned to `--threads` cores. The engin
 `first call` is the time from a loaded library to the first result, with empty caches.
 `copy` is no engine: it is the time that memcpy takes to move as many bytes as the workload touches.
 `fuselift` goes through the Python package; `fuselift-cli` through the program named by $FUSELIFT.
+`avx2`, `cranelift`, `scalar` and `fast-math` are that program with other options.
 """
 
 import argparse
@@ -31,6 +32,13 @@ import dialects
 from workloads import WORKLOADS, Workload
 
 PEERS = ("xla", "inductor", "ort", "numpy")
+PROGRAM_OPTIONS: dict[str, list[str]] = {
+    "fuselift-cli": [],
+    "avx2": ["--features=avx2"],
+    "cranelift": ["--backend=cranelift"],
+    "scalar": ["--backend=cranelift", "--no-vectorize"],
+    "fast-math": ["--fast-math"],
+}
 
 # Every engine gets a heap that keeps its pages, so that the figures show kernels, not page faults.
 WARM_HEAP = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296:glibc.malloc.hugetlb=1"
@@ -132,12 +140,12 @@ def export(w: Workload, folder: Path) -> None:
             np.save(folder / f"{prefix}{i}.npy", np.ascontiguousarray(array))
 
 
-def measure_cli(w: Workload, threads: int) -> dict:
+def measure_cli(w: Workload, threads: int, options: list[str]) -> dict:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         export(w, folder)
         program = os.environ.get("FUSELIFT", "fuselift")
-        args = [f"{folder}/model.onnx", f"--threads={threads}"]
+        args = [f"{folder}/model.onnx", f"--threads={threads}", *options]
         args += [f"--input=x{i}={folder}/x{i}.npy" for i in range(len(w.args))]
         subprocess.run([program, "run", *args, f"--output-dir={folder}/out"], check=True, capture_output=True)
         report = json.loads(subprocess.run([program, "bench", *args, "--json"], check=True, capture_output=True).stdout)
@@ -147,8 +155,8 @@ def measure_cli(w: Workload, threads: int) -> dict:
 
 
 def measure(engine: str, w: Workload, threads: int) -> dict:
-    if engine == "fuselift-cli":
-        return measure_cli(w, threads)
+    if engine in PROGRAM_OPTIONS:
+        return measure_cli(w, threads, PROGRAM_OPTIONS[engine])
     if engine == "copy":
         touched = sum(x.nbytes for x in [*w.inputs(), *numpy_call(w, 1)()])
         source, target = np.ones(touched // 2, np.uint8), np.ones(touched // 2, np.uint8)
@@ -174,7 +182,7 @@ def speedups(results: dict, engine: str) -> dict[str, float]:
     peers = [rows for e, rows in results.items() if e in PEERS]
     cap = float("inf") if engine == "copy" else 4.0
     # The program's own clock has no Python call in it, which is most of what tiny_chain measures.
-    names = [n for n in results[engine] if (engine, n) != ("fuselift-cli", "tiny_chain")]
+    names = [n for n in results[engine] if n != "tiny_chain" or engine not in PROGRAM_OPTIONS]
     return {n: min(cap, min(p[n]["us"] for p in peers) / results[engine][n]["us"]) for n in names}
 
 

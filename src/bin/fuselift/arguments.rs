@@ -56,6 +56,9 @@ pub struct Job {
     /// Compile one kernel for each op
     #[arg(long, help_heading = "Compilation")]
     no_fuse: bool,
+    /// Compute one element at a time, as a baseline
+    #[arg(long, help_heading = "Compilation")]
+    no_vectorize: bool,
     /// Allow rewrites that change how floats round
     #[arg(long, help_heading = "Compilation")]
     fast_math: bool,
@@ -73,6 +76,7 @@ impl Job {
             .backend(self.backend)
             .features(self.features)
             .fuse(!self.no_fuse)
+            .vectorize(!self.no_vectorize)
             .fast_math(self.fast_math);
         match self.threads {
             Some(threads) => options.threads(threads),
