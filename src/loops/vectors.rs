@@ -13,7 +13,7 @@ macro_rules! binary_methods {
 
 impl Builder {
     binary_methods! {
-        add Add, sub Sub, mul Mul, div Div, min Min, max Max, and And, or Or, xor Xor, and_not AndNot,
+        add Add, mul Mul, and And, or Or, xor Xor, and_not AndNot,
     }
 
     /// These bits in every lane. Bits beyond the lane's width are dropped.

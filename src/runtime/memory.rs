@@ -10,10 +10,11 @@ use std::sync::{Arc, Mutex};
 
 use fuselift_ir::{Error, ErrorKind, Result};
 
+use super::pages::{self, HUGE_PAGE};
+
 pub const CACHE_LINE: usize = 64;
 /// Asking for more takes `malloc`'s slow path, so small blocks are padded and aligned here.
 const MALLOC_ALIGNMENT: usize = 16;
-const HUGE_PAGE: usize = 2 << 20;
 /// Smaller blocks are quick to get from the allocator.
 const RECYCLED_FROM: usize = 64 << 10;
 const MAX_RECYCLED_BYTES: usize = 256 << 20;
@@ -182,15 +183,15 @@ fn recycled(bytes: usize) -> Option<Allocation> {
 impl Allocation {
     #[inline]
     fn new(bytes: usize) -> Option<Allocation> {
-        let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { MALLOC_ALIGNMENT };
-        let padded = bytes.checked_add(CACHE_LINE.saturating_sub(alignment))?;
-        let layout = Layout::from_size_align(padded, alignment).ok()?.pad_to_align();
+        if bytes >= HUGE_PAGE / 2 {
+            let layout = Layout::from_size_align(bytes, HUGE_PAGE).ok()?.pad_to_align();
+            return Some(Allocation { start: pages::map(layout)?, layout, allocator: None });
+        }
+        let layout = Layout::from_size_align(bytes + CACHE_LINE - MALLOC_ALIGNMENT, MALLOC_ALIGNMENT).ok()?;
         // SAFETY: the size is not 0.
         let start = NonNull::new(unsafe { alloc(layout) })?;
-        #[cfg(target_os = "linux")]
-        if alignment == HUGE_PAGE {
-            // SAFETY: the range is ours, and the advice changes no contents. A refusal costs only speed.
-            unsafe { libc::madvise(start.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
+        if bytes >= RECYCLED_FROM {
+            pages::populate(start, layout.size());
         }
         Some(Allocation { start, layout, allocator: None })
     }
@@ -213,6 +214,7 @@ impl Drop for Allocation {
         unsafe {
             match &self.allocator {
                 Some(allocator) => allocator.deallocate(self.start, self.layout),
+                None if self.layout.align() == HUGE_PAGE => pages::unmap(self.start, self.layout),
                 None => dealloc(self.start.as_ptr(), self.layout),
             }
         }

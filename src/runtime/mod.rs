@@ -11,6 +11,7 @@ mod launch;
 pub(crate) mod layout;
 pub(crate) mod memory;
 mod overlap;
+mod pages;
 pub(crate) mod plan;
 mod pool;
 mod tensor;

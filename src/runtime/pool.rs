@@ -134,6 +134,8 @@ impl Mailbox {
                     }
                     std::hint::spin_loop();
                 }
+                // The system may have put this thread on the caller's core.
+                thread::yield_now();
             }
             thread::park();
         }
