@@ -80,7 +80,7 @@ def heat_3d_f64(m, u):
 
 
 @workload(Arg((32, 112, 112)))
-def max_pool(m, x):
+def strided_taps(m, x):
     return (m.maximum(m.maximum(x[:, ::2, ::2], 0.0) + x[:, 1::2, ::2], 0.5) + x[:, ::2, 1::2] * x[:, 1::2, 1::2],)
 
 
@@ -140,3 +140,18 @@ def split_heads(m, x):
 @workload(Arg((4, 3, 223, 225), low=0, high=1))
 def image_to_nhwc(m, x):
     return (m.transpose(x * 255.0 + 0.5, (0, 2, 3, 1)),)
+
+
+@workload(Arg((128, 64, 1)), Arg((1, 64, 128)))
+def broadcast_product(m, a, b):
+    return (m.sum(a * b, 1),)
+
+
+@workload(Arg((256, 1, 21)), Arg((1, 257, 21)))
+def distances_21(m, a, b):
+    return (m.sqrt(m.sum((a - b) * (a - b), 2)),)
+
+
+@workload(Arg((999, 501)), Arg((999, 501), "bool", -1, 1))
+def bool_mask(m, x, keep):
+    return m.where(keep, x, 0.0) * 2.0, x > 0.5

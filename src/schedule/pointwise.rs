@@ -3,8 +3,8 @@
 use fuselift_ir::Dim;
 
 use super::{Layout, Phase, Scheduler, Statement, Sweep, Width, Write, tuning};
-use crate::indexing::{Linear, argument_symbol, axis_symbol, mentions};
-use crate::kernel::{Expr, ExprId, Memory, Nest, Place};
+use crate::indexing::{Linear, argument_symbol};
+use crate::kernel::{Expr, ExprId, Memory, Nest};
 
 impl Scheduler<'_> {
     pub(super) fn pointwise(&mut self, mut nest: Nest, layout: &Layout) -> Phase {
@@ -48,10 +48,7 @@ impl Scheduler<'_> {
 
     fn outgrows_caches(&self, nest: &Nest) -> bool {
         let axes = nest.domain.axes();
-        let moves = |place: &Place| axes.iter().all(|&axis| mentions(&place.offset, &axis_symbol(axis)));
-        let is_stream = |id: &ExprId| matches!(self.exprs.get(*id), Expr::Load { place, .. } if moves(place));
-        let streams =
-            nest.live(&self.exprs).into_iter().filter(is_stream).chain(nest.stores.iter().map(|store| store.value));
+        let streams = self.streams(nest).into_iter().chain(nest.stores.iter().map(|store| store.value));
         let bytes: usize = streams.map(|id| self.exprs.dtype(id).size()).sum();
         self.capabilities.streaming_stores
             && self.facts.at_least(&nest.domain.volume(&axes), tuning::STREAMING_BYTES / bytes as i64)

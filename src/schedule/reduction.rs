@@ -205,7 +205,9 @@ impl Scheduler<'_> {
         let Width { lanes, unroll } = batch.sweep.width;
         if rows.layout.is_transposed {
             tuning::TRANSPOSED_ROWS
-        } else if self.facts.at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll) {
+        } else if self.streams(rows.nest).is_empty()
+            || self.facts.at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll)
+        {
             tuning::CHAIN
         } else {
             tuning::ROW_STREAMS

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Scheduler, Width};
 use crate::indexing::{Linear, axis_symbol, mentions};
-use crate::kernel::{Expr, ExprId};
+use crate::kernel::{Expr, ExprId, Nest};
 use crate::scalar::is_half;
 
 /// Extents and strides up to this are compiled in.
@@ -54,6 +54,14 @@ pub const SPLIT_ELEMENTS: i64 = 1 << 17;
 impl Scheduler<'_> {
     pub(super) fn cost(&self, ids: &[ExprId]) -> u32 {
         ids.iter().map(|&id| self.exprs.get(id).cost()).sum()
+    }
+
+    /// The loads that read new memory at every point. The others are likely to hit the cache.
+    pub(super) fn streams(&self, nest: &Nest) -> Vec<ExprId> {
+        let (axes, mut loads) = (nest.domain.axes(), nest.live(&self.exprs));
+        let moves = |offset: &Dim| axes.iter().all(|&axis| mentions(offset, &axis_symbol(axis)));
+        loads.retain(|&id| matches!(self.exprs.get(id), Expr::Load { place, .. } if moves(&place.offset)));
+        loads
     }
 
     /// Those of `ids`, which are in order, that change along the axis.
