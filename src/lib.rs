@@ -80,3 +80,7 @@ pub use fuselift_ir::{Builder, Graph, parse, shape};
 pub use fuselift_ir::{Callback, DType, Error, ErrorKind, Result};
 pub use runtime::{Allocator, Argument, Executable, Tensor, ThreadPool, Threads, View, ViewMut};
 pub use target::FeatureSet;
+
+#[cfg(all(doctest, feature = "compiler"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
