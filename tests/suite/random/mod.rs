@@ -40,8 +40,9 @@ fn random_graphs_agree_with_the_interpreter() {
         };
         Some(format!("FUSELIFT_TEST_SEED={seed} FUSELIFT_TEST_TARGET={target}\n{report}"))
     };
-    let failures: Vec<String> = seeds().filter_map(failure).take(MOST_FAILURES).collect();
-    assert!(failures.is_empty(), "\n\n{}", failures.join("\n"));
+    let reports = seeds().filter_map(failure).take(MOST_FAILURES);
+    let failures = reports.inspect(|report| eprintln!("\n\n{report}")).count();
+    assert_eq!(failures, 0, "random graphs failed");
 }
 
 #[test]
