@@ -125,8 +125,12 @@ fn roles(builder: &Builder, variables: &[Value<'_>]) -> Result<Vec<Role>> {
     }
     for node in graph.nodes() {
         let depends = graph.operands(node).iter().any(|operand| roles[operand.index()] != Role::Constant);
-        let is_smooth = graph.ty(node).dtype.is_float() && !elementwise::is_flat(graph.op(node));
-        if roles[node.index()] == Role::Constant && depends && is_smooth {
+        let passes_on = match graph.op(node) {
+            // Its results have the types.
+            Op::Opaque(_) => true,
+            op => graph.ty(node).dtype.is_float() && !elementwise::is_flat(op),
+        };
+        if roles[node.index()] == Role::Constant && depends && passes_on {
             roles[node.index()] = Role::Dependent;
         }
     }
@@ -164,7 +168,9 @@ impl<'b> Tape<'b> {
                 Op::Pad(axes) if position == 0 => indexing::pad(cotangent, axes, operand.shape()),
                 Op::Pad(axes) => indexing::fill(cotangent, axes, step.operands[0].shape()),
                 Op::Gather(axis) => indexing::gather(cotangent, *axis, step.operands[1], operand.shape()),
-                _ => return Err(Error::new(ErrorKind::Unsupported, format!("{} has no gradient", op.name()))),
+                Op::Result(_) => return Err(no_gradient(operand)),
+                Op::Input(_) | Op::Scalar(..) | Op::Constant(_) | Op::Size(_) | Op::Iota(_) => continue,
+                Op::Compare(_) | Op::Bitcast(_) | Op::Opaque(_) => continue,
             };
             self.accumulate(operand, gradient)?;
         }
@@ -190,6 +196,12 @@ impl<'b> Step<'b> {
         let operands: Vec<Value<'b>> = self.operands.iter().copied().map(widen).collect();
         rule(&operands, widen(self.result), widen(self.cotangent)).cast(dtype)
     }
+}
+
+fn no_gradient(call: Value<'_>) -> Error {
+    let Some((_, Op::Opaque(opaque), _)) = call.definition() else { unreachable!("only opaque nodes have results") };
+    let name = opaque.callback.name();
+    Error::new(ErrorKind::Unsupported, format!("the opaque op `{name}` has no gradient, and one is needed through it"))
 }
 
 fn signed(axes: &[usize]) -> Vec<i64> {

@@ -1,7 +1,7 @@
 //! Every rule against central differences in f64, and the stated values where there is no derivative.
 
 use fuselift_ir::{
-    BinaryOp, Builder, DType, ErrorKind, GradientOptions, Graph, Literal, Op, ReduceOp, UnaryOp, interpret,
+    BinaryOp, Builder, Callback, DType, ErrorKind, GradientOptions, Graph, Literal, Op, ReduceOp, UnaryOp, interpret,
 };
 use half::f16;
 
@@ -290,6 +290,22 @@ fn inside_a_builder() {
     let error = builder.finish().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidInput);
     assert_fails(Err::<(), _>(error), "a result is f64[2], but its cotangent is f64[]");
+}
+
+#[test]
+fn an_opaque_node_is_an_error_only_on_the_path() {
+    let copy = Callback::new("copy", |operands, results| {
+        results[0].bytes_mut().copy_from_slice(operands[0].bytes());
+        Ok(())
+    });
+    let builder = Builder::new("f");
+    let (x, w) = (builder.input("x", DType::F64, [1]), builder.input("w", DType::F64, [1]));
+    builder.output("y", builder.opaque(&copy, &[x], &[x.ty()])[0] * w);
+    let graph = builder.finish().unwrap();
+    assert_fails(graph.gradient(&GradientOptions::new()), "the opaque op `copy` has no gradient");
+
+    let backward = graph.gradient(&GradientOptions::new().with_respect_to(["w"]).unit_cotangents(true)).unwrap();
+    assert_eq!(floats(&interpret(&backward, &[tensor(&[3.0], &[1]), tensor(&[5.0], &[1])]).unwrap()[0]), [3.0]);
 }
 
 #[test]
