@@ -24,6 +24,7 @@ fn main() -> Result<()> {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var("RAYON_NUM_THREADS", "1") };
     }
+    keep_freed_memory();
     let mut criterion = Criterion::default()
         .sample_size(SAMPLES)
         .nresamples(2000)
@@ -42,6 +43,16 @@ fn main() -> Result<()> {
         println!("| {} | {} | {} |", workload.name, time(fused), others.join(" | "));
     }
     Ok(())
+}
+
+/// glibc hands large blocks back to the system, or not, by the history of the heap. The page faults
+/// then outweigh the formulas, most of all for those that have temporaries.
+fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for (threshold, bytes) in [(libc::M_TRIM_THRESHOLD, 1 << 30), (libc::M_MMAP_THRESHOLD, 32 << 20)] {
+        // SAFETY: it only sets a number, before any other thread has started.
+        assert_eq!(unsafe { libc::mallopt(threshold, bytes) }, 1);
+    }
 }
 
 /// The median seconds of each engine, after checking that they agree.
