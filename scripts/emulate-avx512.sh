@@ -12,6 +12,9 @@
 #   KERNEL      the Linux image; by default the newest in /boot
 #   TIMEOUT     in seconds; by default 600
 #
+# Bochs 2.7 has faults of its own: some f64 FMAs round wrongly, and so do ties in `vcvtps2ph`. If a
+# test of f64 or f16 fails, run it here for x86/avx2 too, which a real CPU can check.
+#
 # On Debian: apt-get install bochs bochs-term bochsbios vgabios busybox-static cpio isolinux \
 #   syslinux-common xorriso linux-image-cloud-amd64
 set -euo pipefail

@@ -99,9 +99,9 @@ pub fn encode(fields: &Fields, code: &mut Vec<u8>) -> u8 {
             u8::from(opcode.has(W | EVEX_W)) << 7 | (!vvvv & 15) << 3 | 4 | opcode.prefix,
             (length / 32) << 5 | u8::from(broadcast) << 4 | (!vvvv & 16) >> 1 | mask,
         ]);
-        // Bochs, on which AVX-512 code is tested, misreads a one-byte offset of `vpinsrb`.
+        // Bochs, on which AVX-512 code is tested, misreads a one-byte offset of these two.
         offset_unit = if broadcast { opcode.broadcast_bytes() } else { opcode.memory_bytes(length) }
-            .filter(|_| opcode != VPINSRB);
+            .filter(|_| opcode != VPINSRB && opcode != VPEXTRW);
     } else {
         let last = (!vvvv & 15) << 3 | u8::from(length == 32 || opcode.has(LONG)) << 2 | opcode.prefix;
         if opcode.map == 1 && w | x | b == 0 {
