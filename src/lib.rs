@@ -16,6 +16,9 @@
 //! assert_eq!(outputs[0].as_slice::<f32>()?, [0.5, 0.5, 0.0, 1.0]);
 //! # Ok::<(), fuselift::Error>(())
 //! ```
+//!
+//! A framework starts from a [`Client`], which adds devices, buffers, asynchronous calls and a cache
+//! of compiled graphs.
 
 // Only the compiler makes executables.
 #![cfg_attr(not(feature = "compiler"), allow(dead_code, unused_imports))]
@@ -84,3 +87,7 @@ pub use target::FeatureSet;
 #[cfg(all(doctest, feature = "compiler"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, feature = "compiler"))]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingManual;

@@ -4,6 +4,7 @@
 //! it awaits are complete, or any thread that waits for it. So waiting never depends on a pool that
 //! may be busy, or of which the waiter is the only thread.
 
+use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -14,7 +15,6 @@ use fuselift_ir::{Error, ErrorKind, Result};
 
 use super::Device;
 use crate::runtime::fork;
-use crate::runtime::threads::Team;
 
 /// The outcome of asynchronous work, once there is one. Clones are handles to one event.
 ///
@@ -167,16 +167,19 @@ impl Task {
     }
 }
 
-/// Gives a task to its device's threads, if it awaits nothing more. It comes back if there are none.
+/// Gives a task to its device's threads, if it awaits nothing more. It comes back if there are
+/// none, or if a host's pool runs or drops the job on the spot: running it there could nest without end.
 fn dispatch(event: Arc<Shared>) -> Option<Arc<Shared>> {
     let device = event.lock().task.as_ref().filter(|task| task.unready().is_none())?.device.clone();
-    if let Team::Inline = device.context.team {
-        return Some(event);
-    }
-    let errand = Errand(event);
+    let (errand, outer) = (Errand(event.clone()), DISPATCHING.replace(Arc::as_ptr(&event)));
     // If the host's pool panics, it has dropped the job.
     _ = catch_unwind(AssertUnwindSafe(|| device.context.team.spawn(Box::new(|| drop(errand)))));
-    None
+    DISPATCHING.replace(outer).is_null().then_some(event)
+}
+
+thread_local! {
+    /// The event that this thread is dispatching, until its errand comes back.
+    static DISPATCHING: Cell<*const Shared> = const { Cell::new(std::ptr::null()) };
 }
 
 /// Runs a task when it is dropped: by the job that holds it, or by a pool that discards that job.
@@ -184,7 +187,9 @@ struct Errand(Arc<Shared>);
 
 impl Drop for Errand {
     fn drop(&mut self) {
-        if self.0.outcome().is_none() {
+        if DISPATCHING.get() == Arc::as_ptr(&self.0) {
+            DISPATCHING.set(std::ptr::null());
+        } else if self.0.outcome().is_none() {
             run(self.0.clone());
         }
     }

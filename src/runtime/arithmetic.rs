@@ -72,6 +72,8 @@ impl Operation {
         match self {
             Operation::Add => left.checked_add(right),
             Operation::Mul => left.checked_mul(right),
+            // Most divisors are lane counts and task sizes, and a division takes as long as ten other steps.
+            Operation::FloorDiv if right > 0 && right & (right - 1) == 0 => Some(left >> right.trailing_zeros()),
             Operation::FloorDiv => Dim::floor_div_values(left, right),
             Operation::Min => Some(left.min(right)),
             Operation::Max => Some(left.max(right)),

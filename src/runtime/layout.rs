@@ -8,17 +8,27 @@ use smallvec::SmallVec;
 
 use super::invalid;
 
-pub type Sizes = SmallVec<[usize; 6]>;
+const INLINE_RANK: usize = 6;
+
+pub type Sizes = SmallVec<[usize; INLINE_RANK]>;
+
+/// A value for each axis. At the usual ranks it is several times as quick as collecting them.
+#[inline]
+pub fn for_each_axis<T: Default>(rank: usize, value: impl Fn(usize) -> T) -> SmallVec<[T; INLINE_RANK]> {
+    if rank > INLINE_RANK {
+        return (0..rank).map(value).collect();
+    }
+    SmallVec::from_buf_and_len(std::array::from_fn(|axis| if axis < rank { value(axis) } else { T::default() }), rank)
+}
 
 /// Where a tensor's elements are. All of them lie in one allocation.
-#[derive(Clone)]
 pub struct Layout {
     pub dtype: DType,
     /// The element whose indices are all 0.
     pub first: *mut u8,
     pub shape: Sizes,
     /// A stride that is never used has its row-major value, so that it picks no variant of its own.
-    pub strides: SmallVec<[isize; 6]>,
+    pub strides: SmallVec<[isize; INLINE_RANK]>,
 }
 
 // SAFETY: a layout is only a description; the types that hold one say who may use its memory.
@@ -30,11 +40,14 @@ impl Layout {
     /// For a shape that [`byte_size`] accepts.
     #[inline]
     pub fn dense(dtype: DType, first: *mut u8, shape: &[usize]) -> Layout {
-        let mut strides: SmallVec<[isize; 6]> = SmallVec::from_elem(1, shape.len());
-        for axis in (1..shape.len()).rev() {
-            strides[axis - 1] = strides[axis].wrapping_mul(shape[axis] as isize);
+        let stride =
+            |axis: usize| shape[axis + 1..].iter().fold(1, |stride: isize, &size| stride.wrapping_mul(size as isize));
+        Layout {
+            dtype,
+            first,
+            shape: for_each_axis(shape.len(), |axis| shape[axis]),
+            strides: for_each_axis(shape.len(), stride),
         }
-        Layout { dtype, first, shape: SmallVec::from_slice(shape), strides }
     }
 
     /// A dense tensor at address 0, for questions that read no element.
@@ -205,6 +218,16 @@ pub fn byte_size(dtype: DType, shape: &[usize]) -> Result<usize> {
     let bytes =
         shape.iter().try_fold(dtype.size() as isize, times).ok_or_else(|| over_limit("isize::MAX bytes".into()))?;
     Ok(if shape.contains(&0) { 0 } else { bytes as usize })
+}
+
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Layout {
+        let (shape, strides) = (&self.shape[..], &self.strides[..]);
+        let (shape, strides) =
+            (for_each_axis(shape.len(), |axis| shape[axis]), for_each_axis(strides.len(), |axis| strides[axis]));
+        Layout { dtype: self.dtype, first: self.first, shape, strides }
+    }
 }
 
 impl fmt::Debug for Layout {

@@ -10,7 +10,7 @@ use fuselift_ir::{Callback, DType, Error, ErrorKind, Literal, Result, Signature,
 
 use super::arithmetic::{Operand, Program, Stop};
 use super::invalid;
-use super::layout::{Layout, Sizes};
+use super::layout::{Layout, Sizes, for_each_axis};
 use super::view::View;
 
 pub struct Plan {
@@ -226,7 +226,7 @@ impl Launch {
 impl Slot {
     #[inline]
     pub fn shape(&self, registers: &[i64]) -> Sizes {
-        self.sizes(registers).map(|size| size as usize).collect()
+        for_each_axis(self.shape.len(), |axis| self.shape[axis].get(registers) as usize)
     }
 
     /// Where it is, once it is bound.

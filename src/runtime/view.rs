@@ -27,6 +27,7 @@ pub struct ViewMut<'a> {
 
 impl<'a> View<'a> {
     /// A row-major tensor that fills `elements`.
+    #[inline]
     pub fn new<T: Element>(elements: &'a [T], shape: &[usize]) -> Result<View<'a>> {
         Layout::filling(T::DTYPE, elements.as_ptr().cast_mut().cast(), elements.len(), shape).map(View::over)
     }
@@ -152,6 +153,7 @@ impl<'a> From<&'a mut DenseMut<'_>> for ViewMut<'a> {
 
 impl<'a> ViewMut<'a> {
     /// A row-major tensor that fills `elements`.
+    #[inline]
     pub fn new<T: Element>(elements: &'a mut [T], shape: &[usize]) -> Result<ViewMut<'a>> {
         Layout::filling(T::DTYPE, elements.as_mut_ptr().cast(), elements.len(), shape).map(ViewMut::over)
     }

@@ -120,19 +120,6 @@ fn the_rayon_adapter_uses_the_pool_that_it_is_called_from() {
     }
 }
 
-/// Does with each job what its function says, and claims more threads each time it is asked.
-struct Unhelpful<F>(F, AtomicUsize);
-
-impl<F: Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static> ThreadPool for Unhelpful<F> {
-    fn threads(&self) -> usize {
-        self.1.fetch_add(1, Relaxed).min(4)
-    }
-
-    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
-        self.0(job);
-    }
-}
-
 #[test]
 fn a_pool_may_drop_its_jobs_or_run_them_at_any_time() {
     let kept = Arc::new(Mutex::new(Vec::new()));

@@ -45,7 +45,8 @@ fn an_event_is_polled_awaited_and_called_back() {
 
 #[test]
 fn a_long_chain_of_unready_buffers_needs_no_deep_stack() {
-    for threads in all_kinds_of_threads() {
+    let on_the_spot = Threads::Host(Arc::new(Unhelpful(|job: Box<dyn FnOnce() + Send>| job(), 0.into())));
+    for threads in all_kinds_of_threads().into_iter().chain([on_the_spot]) {
         let second = DeviceOptions::new().threads(threads);
         let client = Client::builder().device(DeviceOptions::new()).device(second).build().unwrap();
         let (gate, increment) = (Gate::default(), client.compile(&graph(INCREMENT)).unwrap());

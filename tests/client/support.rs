@@ -72,6 +72,19 @@ impl ThreadPool for Rayon {
     }
 }
 
+/// Does with each job what its function says, and claims more threads each time it is asked.
+pub struct Unhelpful<F>(pub F, pub AtomicUsize);
+
+impl<F: Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static> ThreadPool for Unhelpful<F> {
+    fn threads(&self) -> usize {
+        self.1.fetch_add(1, Relaxed).min(4)
+    }
+
+    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
+        self.0(job);
+    }
+}
+
 /// A count that threads wait for.
 #[derive(Clone, Default)]
 pub struct Gate(Arc<(Mutex<usize>, Condvar)>);
