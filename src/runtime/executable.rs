@@ -170,17 +170,22 @@ impl Executable {
         mut donors: Vec<(usize, Tensor)>,
     ) -> Result<Vec<Tensor>> {
         self.with_call(inputs, |call| {
-            let mut outputs = Vec::with_capacity(self.plan().outputs.len());
-            for (position, output) in self.signature().outputs.iter().enumerate() {
-                let (dtype, shape) = (output.ty.dtype, call.output_shape(position));
+            // An output that is written early has the fewest donors to choose from, so it chooses first.
+            let mut order: SmallVec<[usize; 8]> = (0..self.plan().outputs.len()).collect();
+            order.sort_by_key(|&output| self.plan().writes[output]);
+            let mut outputs = Vec::with_capacity(order.len());
+            for position in order {
+                let (dtype, shape) = (self.plan().outputs[position].dtype, call.output_shape(position));
                 let suits = |(input, donor): &(usize, Tensor)| {
                     donor.can_become(dtype, &shape) && self.plan().overwriting(*input, position).is_some()
                 };
                 outputs.push(match donors.iter().position(suits) {
-                    Some(donor) => donors.remove(donor).1.reused(dtype, &shape),
-                    None => call.new_output(position)?,
+                    Some(donor) => (position, donors.remove(donor).1.reused(dtype, &shape)),
+                    None => (position, call.new_output(position)?),
                 });
             }
+            outputs.sort_by_key(|(position, _)| *position);
+            let outputs: Vec<Tensor> = outputs.into_iter().map(|(_, output)| output).collect();
             overlap::run(call, inputs, outputs.iter().map(Tensor::layout))?;
             Ok(outputs)
         })

@@ -1,6 +1,7 @@
 //! Donated buffers.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fuselift::ErrorKind::InvalidInput;
 use fuselift::{Buffer, Device, ExecuteOptions, LoadedExecutable, Threads, View};
@@ -26,14 +27,15 @@ fn a_donated_buffer_becomes_the_output_and_cannot_be_used() {
 
 #[test]
 fn a_chain_of_asynchronous_steps_stays_in_its_memory() {
-    let (loaded, device) = donating("func step(a: f32[n], b: f32[n]) -> (c, d) { c = b + 1\n d = a }", &[0, 1]);
-    let mut state = vec![upload(&device, &[0.0_f32; 21]), upload(&device, &[0.5_f32; 21])];
-    let memory = [address(&state[0]), address(&state[1])];
+    let (client, ledger) = Ledger::client(Threads::Own(2));
+    let swapping = graph("func step(a: f32[n], b: f32[n]) -> (c, d) { c = b + 1\n d = a }");
+    let (loaded, device) = (client.compile_with(&swapping).donate(0).donate(1).finish().unwrap(), &client.devices()[0]);
+    let mut state = vec![upload(device, &[0.0_f32; 21]), upload(device, &[0.5_f32; 21])];
     for _ in 0..200 {
         state = loaded.execute(&[&state[0], &state[1]]).unwrap().outputs;
     }
     assert_eq!((download(&state[0]), download(&state[1])), (vec![100.0; 21], vec![100.5; 21]));
-    assert!(state.iter().all(|buffer| memory.contains(&address(buffer))));
+    assert_eq!(ledger.blocks.load(Relaxed), 2);
 }
 
 #[test]
