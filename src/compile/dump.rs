@@ -114,7 +114,10 @@ impl Jit {
         );
         match stage {
             Stage::Loops => text += &self.lower(&schedule, emitter)?.to_string(),
-            Stage::Clif => text += &cranelift::clif_text(&self.lower(&schedule, emitter)?, self.features),
+            Stage::Clif => {
+                text +=
+                    &cranelift::clif_text(&self.lower(&schedule, emitter)?, self.features).map_err(super::internal)?
+            }
             Stage::Asm => text += &disassemble(&self.emit(&self.lower(&schedule, emitter)?)?, self.features),
             _ => {
                 let guards: Vec<String> = guards.iter().map(ToString::to_string).collect();

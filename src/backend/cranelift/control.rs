@@ -24,7 +24,7 @@ impl Translator<'_> {
 
     pub fn leave_with(&mut self, status: u32) {
         let status = self.word(status.into());
-        self.cursor.ins().jump(self.exit, &[status.into()]);
+        self.builder.ins().jump(self.exit, &[status.into()]);
     }
 
     fn define(&mut self, value: Value) {
@@ -40,9 +40,9 @@ impl Translator<'_> {
     fn fail_if(&mut self, condition: Value, status: u32) {
         let (failure, rest) = (self.new_block([]), self.new_block([]));
         let condition = self.get(condition);
-        self.cursor.ins().brif(condition, failure, &[], rest, &[]);
+        self.builder.ins().brif(condition, failure, &[], rest, &[]);
         self.enter(failure);
-        self.cursor.func.layout.set_cold(failure);
+        self.builder.set_cold_block(failure);
         self.leave_with(status);
         self.enter(rest);
     }
@@ -58,7 +58,7 @@ impl Translator<'_> {
         match (self.function.op(repeat.start), self.function.op(repeat.end)) {
             (Op::Constant(first), Op::Constant(end)) if (first as i64) < end as i64 => {
                 initial.push(start.into());
-                self.cursor.ins().jump(body, &initial);
+                self.builder.ins().jump(body, &initial);
             }
             _ => self.enter_while_below(start, repeat.end, initial, body, after),
         }
@@ -68,11 +68,11 @@ impl Translator<'_> {
         let next = self.block_arguments(carried.iter().map(|variable| variable.next));
         if let Some(proceed) = repeat.proceed {
             let (proceed, latch) = (self.get(proceed), self.new_block([]));
-            self.cursor.ins().brif(proceed, latch, &[], after, &next);
+            self.builder.ins().brif(proceed, latch, &[], after, &next);
             self.enter(latch);
         }
         let (counter, step) = (self.get(repeat.counter), self.word(repeat.step.into()));
-        let counter = self.cursor.ins().iadd(counter, step);
+        let counter = self.builder.ins().iadd(counter, step);
         self.enter_while_below(counter, repeat.end, next, body, after);
         self.enter(after);
     }
@@ -86,10 +86,10 @@ impl Translator<'_> {
         after: clif::Block,
     ) {
         let end = self.get_as(end, types::I64);
-        let is_below = self.cursor.ins().icmp(IntCC::SignedLessThan, counter, end);
+        let is_below = self.builder.ins().icmp(IntCC::SignedLessThan, counter, end);
         let count = variables.len();
         variables.push(counter.into());
-        self.cursor.ins().brif(is_below, body, &variables, after, &variables[..count]);
+        self.builder.ins().brif(is_below, body, &variables, after, &variables[..count]);
     }
 
     fn branch(&mut self, branch: &Branch) {
@@ -97,23 +97,23 @@ impl Translator<'_> {
         let after = self.new_block(branch.merged.iter().map(|merged| merged.result));
         let skipped = self.block_arguments(branch.merged.iter().map(|merged| merged.skipped));
         let condition = self.get(branch.condition);
-        self.cursor.ins().brif(condition, body, &[], after, &skipped);
+        self.builder.ins().brif(condition, body, &[], after, &skipped);
 
         let was_cold = self.is_cold;
         self.is_cold |= branch.rare;
         self.enter(body);
         self.block(&branch.body);
         let taken = self.block_arguments(branch.merged.iter().map(|merged| merged.taken));
-        self.cursor.ins().jump(after, &taken);
+        self.builder.ins().jump(after, &taken);
         self.is_cold = was_cold;
         self.enter(after);
     }
 
     /// A block whose parameters define these values.
     fn new_block(&mut self, parameters: impl IntoIterator<Item = Value>) -> clif::Block {
-        let block = self.cursor.func.dfg.make_block();
+        let block = self.builder.create_block();
         for value in parameters {
-            let parameter = self.cursor.func.dfg.append_block_param(block, register_type(self.function.ty(value)));
+            let parameter = self.builder.append_block_param(block, register_type(self.function.ty(value)));
             self.bind(value, parameter);
         }
         block

@@ -12,7 +12,7 @@ impl Translator<'_> {
     /// Clears the rest of the register, so that no stale subnormal slows the ops on it.
     pub fn load(&mut self, ty: Type, address: Address) -> clif::Value {
         let (pointer, offset) = (self.pointer(address), address.offset);
-        let build = self.cursor.ins();
+        let build = self.builder.ins();
         let (whole, scalar) = match ty.bytes() {
             1 => (types::I32X4, build.uload8(types::I32, UNALIGNED, pointer, offset)),
             2 => (types::I32X4, build.uload16(types::I32, UNALIGNED, pointer, offset)),
@@ -27,7 +27,7 @@ impl Translator<'_> {
             }
             _ => return build.load(vector_type(ty.lane()), UNALIGNED, pointer, offset),
         };
-        self.cursor.ins().scalar_to_vector(whole, scalar)
+        self.builder.ins().scalar_to_vector(whole, scalar)
     }
 
     pub fn load_splat(&mut self, ty: Type, address: Address) -> clif::Value {
@@ -35,14 +35,14 @@ impl Translator<'_> {
             return self.load(ty, address);
         }
         let element = self.load_element(ty, address);
-        self.cursor.ins().splat(vector_type(ty.lane()), element)
+        self.builder.ins().splat(vector_type(ty.lane()), element)
     }
 
     pub fn load_lane(&mut self, vector: Value, address: Address, lane: u8) -> clif::Value {
         let ty = self.function.ty(vector);
         let vector = self.get(vector);
         let element = self.load_element(ty, address);
-        self.cursor.ins().insertlane(vector, element, lane)
+        self.builder.ins().insertlane(vector, element, lane)
     }
 
     /// A streaming store is an ordinary one here.
@@ -63,17 +63,17 @@ impl Translator<'_> {
             _ => self.get(value),
         };
         let pointer = self.pointer(address);
-        self.cursor.ins().store(UNALIGNED, stored, pointer, address.offset);
+        self.builder.ins().store(UNALIGNED, stored, pointer, address.offset);
     }
 
     fn extract(&mut self, value: Value, ty: clif::Type, lane: u8) -> clif::Value {
         let vector = self.get_as(value, ty);
-        self.cursor.ins().extractlane(vector, lane)
+        self.builder.ins().extractlane(vector, lane)
     }
 
     fn load_element(&mut self, ty: Type, address: Address) -> clif::Value {
         let pointer = self.pointer(address);
-        self.cursor.ins().load(vector_type(ty.lane()).lane_type(), UNALIGNED, pointer, address.offset)
+        self.builder.ins().load(vector_type(ty.lane()).lane_type(), UNALIGNED, pointer, address.offset)
     }
 
     /// The address without its offset, spelt out at each access so that it folds into an addressing mode.
@@ -83,8 +83,8 @@ impl Translator<'_> {
         let mut index = self.get(index);
         if scale > 1 {
             let count = self.word(scale.ilog2().into());
-            index = self.cursor.ins().ishl(index, count);
+            index = self.builder.ins().ishl(index, count);
         }
-        self.cursor.ins().iadd(base, index)
+        self.builder.ins().iadd(base, index)
     }
 }

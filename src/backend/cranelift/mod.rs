@@ -34,7 +34,7 @@ pub fn capabilities(features: FeatureSet) -> Capabilities {
 /// Compiles a function that is valid for [`capabilities`].
 pub fn compile(function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
     let isa = isa::get(features)?;
-    let mut context = Context::for_function(translator::translate(function, features));
+    let mut context = Context::for_function(translator::translate(function, features, isa));
     let compiled = context
         .compile(isa, &mut ControlPlane::default())
         .map_err(|error| format!("Cranelift rejected a kernel: {:?}", error.inner))?;
@@ -46,8 +46,9 @@ pub fn compile(function: &Function, features: FeatureSet) -> Result<MachineCode,
 }
 
 /// The function in Cranelift's own IR.
-pub fn clif_text(function: &Function, features: FeatureSet) -> String {
-    translator::translate(function, features).display().to_string()
+pub fn clif_text(function: &Function, features: FeatureSet) -> Result<String, String> {
+    // The host's description serves any 64-bit target, even one that this build cannot compile for.
+    Ok(translator::translate(function, features, isa::get(FeatureSet::BASELINE)?).display().to_string())
 }
 
 fn check_self_contained(compiled: &CompiledCode) -> Result<(), String> {

@@ -84,7 +84,7 @@ fn neon_gets_no_x86_instruction() {
         let chosen = builder.select(mask, a, b);
         to_integer(builder, chosen, b)
     });
-    let text = clif_text(&function, FeatureSet::Neon);
+    let text = clif_text(&function, FeatureSet::Neon).unwrap();
     assert!(text.contains("bitselect") && text.contains("fcvt_to_sint_sat"), "{text}");
 }
 

@@ -4,8 +4,9 @@
 //! mask has all of its bits set. A value keeps the Cranelift type that it was made with, and is
 //! bitcast, which costs no instruction, where a use needs another.
 
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, AbiParam, Endianness, InstBuilder, MemFlagsData, types};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::FxHashMap;
 
 use super::isa::calling_convention;
@@ -18,7 +19,7 @@ const CONSTANT_LIFETIME: u32 = 4;
 
 pub struct Translator<'a> {
     pub function: &'a Function,
-    pub cursor: FuncCursor<'a>,
+    pub builder: FunctionBuilder<'a>,
     pub features: FeatureSet,
     /// The kernel's parameters: the arguments, the scratch, the first task and the last.
     pub parameters: [clif::Value; 4],
@@ -32,18 +33,20 @@ pub struct Translator<'a> {
     recent_constants: FxHashMap<u128, (clif::Value, u32)>,
 }
 
-pub fn translate(function: &Function, features: FeatureSet) -> clif::Function {
+pub fn translate(function: &Function, features: FeatureSet, isa: &dyn TargetIsa) -> clif::Function {
     let mut signature = clif::Signature::new(calling_convention(features));
     signature.params = vec![AbiParam::new(types::I64); 4];
     signature.returns = vec![AbiParam::new(types::I64)];
     let mut translated = clif::Function::with_name_signature(clif::UserFuncName::testcase("kernel"), signature);
 
-    let (entry, exit) = (translated.dfg.make_block(), translated.dfg.make_block());
-    let parameters = std::array::from_fn(|_| translated.dfg.append_block_param(entry, types::I64));
-    let status = translated.dfg.append_block_param(exit, types::I64);
+    let mut context = FunctionBuilderContext::new();
+    let mut builder = FunctionBuilder::new(&mut translated, &mut context);
+    let (entry, exit) = (builder.create_block(), builder.create_block());
+    let parameters = std::array::from_fn(|_| builder.append_block_param(entry, types::I64));
+    let status = builder.append_block_param(exit, types::I64);
     let mut translator = Translator {
         function,
-        cursor: FuncCursor::new(&mut translated),
+        builder,
         features,
         parameters,
         exit,
@@ -59,19 +62,22 @@ pub fn translate(function: &Function, features: FeatureSet) -> clif::Function {
     // As the last of the cold blocks it ends the instructions, and its location tells where.
     translator.is_cold = true;
     translator.enter(exit);
-    translator.cursor.set_srcloc(clif::SourceLoc::new(0));
-    translator.cursor.ins().return_(&[status]);
+    translator.builder.set_srcloc(clif::SourceLoc::new(0));
+    translator.builder.ins().return_(&[status]);
+    translator.builder.seal_all_blocks();
+    translator.builder.finalize(isa.frontend_config());
     translated
 }
 
 impl Translator<'_> {
     /// Appends a block to the function, and goes on in it.
     pub fn enter(&mut self, block: clif::Block) {
-        self.cursor.func.layout.append_block(block);
+        self.builder.switch_to_block(block);
+        self.builder.ensure_inserted_block();
         if self.is_cold {
-            self.cursor.func.layout.set_cold(block);
+            self.builder.set_cold_block(block);
         }
-        self.cursor.goto_bottom(block);
+
         self.recent_constants.clear();
     }
 
@@ -103,15 +109,15 @@ impl Translator<'_> {
     }
 
     pub fn bitcast(&mut self, to: clif::Type, value: clif::Value) -> clif::Value {
-        if self.cursor.func.dfg.value_type(value) == to {
+        if self.builder.func.dfg.value_type(value) == to {
             return value;
         }
-        self.cursor.ins().bitcast(to, MemFlagsData::new().with_endianness(Endianness::Little), value)
+        self.builder.ins().bitcast(to, MemFlagsData::new().with_endianness(Endianness::Little), value)
     }
 
     /// Made at each use, where it becomes an immediate.
     pub fn word(&mut self, value: i64) -> clif::Value {
-        self.cursor.ins().iconst(types::I64, value)
+        self.builder.ins().iconst(types::I64, value)
     }
 
     pub fn constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
@@ -124,8 +130,8 @@ impl Translator<'_> {
     }
 
     pub fn fresh_constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
-        let handle = self.cursor.func.dfg.constants.insert(bits.to_le_bytes().as_slice().into());
-        self.cursor.ins().vconst(ty, handle)
+        let handle = self.builder.func.dfg.constants.insert(bits.to_le_bytes().as_slice().into());
+        self.builder.ins().vconst(ty, handle)
     }
 }
 

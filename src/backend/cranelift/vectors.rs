@@ -16,9 +16,9 @@ impl Translator<'_> {
             Op::FromWord(word) => {
                 let (vector, mut element) = (vector_type(ty.lane()), self.get(word));
                 if ty.lane() != Lane::I64 {
-                    element = self.cursor.ins().ireduce(vector.lane_type(), element);
+                    element = self.builder.ins().ireduce(vector.lane_type(), element);
                 }
-                self.cursor.ins().splat(vector, element)
+                self.builder.ins().splat(vector, element)
             }
             Op::Unary(op, a) => self.unary(op, a),
             Op::Binary(BinaryOp::Shift(shift), a, counts) => self.shift_each_lane(shift, a, counts),
@@ -45,7 +45,7 @@ impl Translator<'_> {
 
     fn unary(&mut self, op: UnaryOp, a: Value) -> clif::Value {
         let a = self.get(a);
-        let build = self.cursor.ins();
+        let build = self.builder.ins();
         match op {
             UnaryOp::Abs => build.iabs(a),
             UnaryOp::Sqrt => build.sqrt(a),
@@ -58,7 +58,7 @@ impl Translator<'_> {
 
     fn binary(&mut self, op: BinaryOp, lane: Lane, a: Value, b: Value) -> clif::Value {
         let (a, b) = (self.get(a), self.get(b));
-        let build = self.cursor.ins();
+        let build = self.builder.ins();
         match (op, lane.is_float()) {
             (BinaryOp::Add, true) => build.fadd(a, b),
             (BinaryOp::Add, false) => build.iadd(a, b),
@@ -72,7 +72,7 @@ impl Translator<'_> {
                 let (left, right) = if op == BinaryOp::Min { (a, b) } else { (b, a) };
                 let first_wins = build.fcmp(FloatCC::LessThan, left, right);
                 let first_wins = self.bitcast(vector_type(lane), first_wins);
-                self.cursor.ins().bitselect(first_wins, a, b)
+                self.builder.ins().bitselect(first_wins, a, b)
             }
             (BinaryOp::Min, false) => build.smin(a, b),
             (BinaryOp::Max, false) => build.smax(a, b),
@@ -87,7 +87,7 @@ impl Translator<'_> {
     }
 
     fn shift(&mut self, shift: Shift, a: clif::Value, count: clif::Value) -> clif::Value {
-        let build = self.cursor.ins();
+        let build = self.builder.ins();
         match shift {
             Shift::Left => build.ishl(a, count),
             Shift::RightUnsigned => build.ushr(a, count),
@@ -110,7 +110,7 @@ impl Translator<'_> {
         let (counts, lane_bytes) = (self.get(counts), ty.lane().bytes());
         let mut result = a;
         for lane in 0..distinct_counts {
-            let count = self.cursor.ins().extractlane(counts, lane as u8);
+            let count = self.builder.ins().extractlane(counts, lane as u8);
             let shifted = self.shift(shift, a, count);
             let source = |byte| if byte / lane_bytes == lane { 16 + byte } else { byte };
             result = if lane == 0 { shifted } else { self.shuffle_bytes(result, shifted, source) };
@@ -123,16 +123,16 @@ impl Translator<'_> {
         let (mut a, b, mut c) = (self.get(a), self.get(b), self.get(c));
         match form {
             Fma::MulAdd => {}
-            Fma::MulSub => c = self.cursor.ins().fneg(c),
-            Fma::NegMulAdd => a = self.cursor.ins().fneg(a),
+            Fma::MulSub => c = self.builder.ins().fneg(c),
+            Fma::NegMulAdd => a = self.builder.ins().fneg(a),
         }
-        self.cursor.ins().fma(a, b, c)
+        self.builder.ins().fma(a, b, c)
     }
 
     fn compare(&mut self, condition: Condition, a: Value, b: Value) -> clif::Value {
         let is_float = self.function.ty(a).lane().is_float();
         let (a, b) = (self.get(a), self.get(b));
-        let build = self.cursor.ins();
+        let build = self.builder.ins();
         match (condition, is_float) {
             (Condition::Equal, true) => build.fcmp(FloatCC::Equal, a, b),
             (Condition::Equal, false) => build.icmp(IntCC::Equal, a, b),
@@ -154,14 +154,14 @@ impl Translator<'_> {
         let mask = self.get_as(mask, ty);
         if self.function.op(b) == Op::Constant(0) {
             let a = self.get_as(a, ty);
-            return self.cursor.ins().band(a, mask);
+            return self.builder.ins().band(a, mask);
         }
         let b = self.get_as(b, ty);
         if self.function.op(a) == Op::Constant(0) {
-            return self.cursor.ins().band_not(b, mask);
+            return self.builder.ins().band_not(b, mask);
         }
         let a = self.get_as(a, ty);
-        if self.is_x86() { self.cursor.ins().blendv(mask, a, b) } else { self.cursor.ins().bitselect(mask, a, b) }
+        if self.is_x86() { self.builder.ins().blendv(mask, a, b) } else { self.builder.ins().bitselect(mask, a, b) }
     }
 
     fn convert(&mut self, conversion: Conversion, to: Lane, source: Value) -> clif::Value {
@@ -174,29 +174,29 @@ impl Translator<'_> {
         match conversion {
             Conversion::Bitcast | Conversion::MaskToInt | Conversion::Truncate => a,
             Conversion::SignExtend | Conversion::ResizeMask => {
-                (0..doublings).fold(a, |a, _| self.cursor.ins().swiden_low(a))
+                (0..doublings).fold(a, |a, _| self.builder.ins().swiden_low(a))
             }
-            Conversion::ZeroExtend => (0..doublings).fold(a, |a, _| self.cursor.ins().uwiden_low(a)),
+            Conversion::ZeroExtend => (0..doublings).fold(a, |a, _| self.builder.ins().uwiden_low(a)),
             Conversion::IntToFloat => {
-                let a = if to == Lane::F64 { self.cursor.ins().swiden_low(a) } else { a };
-                self.cursor.ins().fcvt_from_sint(vector_type(to), a)
+                let a = if to == Lane::F64 { self.builder.ins().swiden_low(a) } else { a };
+                self.builder.ins().fcvt_from_sint(vector_type(to), a)
             }
             Conversion::FloatToInt => self.float_to_int(from, a),
-            Conversion::ResizeFloat if to == Lane::F64 => self.cursor.ins().fvpromote_low(a),
-            Conversion::ResizeFloat => self.cursor.ins().fvdemote(a),
+            Conversion::ResizeFloat if to == Lane::F64 => self.builder.ins().fvpromote_low(a),
+            Conversion::ResizeFloat => self.builder.ins().fvdemote(a),
             Conversion::HalfToFloat | Conversion::FloatToHalf => unreachable!("Cranelift converts no f16"),
         }
     }
 
     /// On x86 a bare `cvttps2dq` or `cvttpd2dq`, without the fix-ups that saturating would need.
     fn float_to_int(&mut self, from: Lane, a: clif::Value) -> clif::Value {
-        let (ty, is_x86, build) = (vector_type(from.integer()), self.is_x86(), self.cursor.ins());
+        let (ty, is_x86, build) = (vector_type(from.integer()), self.is_x86(), self.builder.ins());
         let integers = if is_x86 { build.x86_cvtt2dq(ty, a) } else { build.fcvt_to_sint_sat(ty, a) };
         if from == Lane::F32 {
             return integers;
         }
         let zero = self.fresh_constant(types::I64X2, 0);
-        self.cursor.ins().snarrow(integers, zero)
+        self.builder.ins().snarrow(integers, zero)
     }
 
     /// `source(k)` names the byte of `a`, or from 16 on of `b`, that becomes byte `k`.
@@ -219,7 +219,7 @@ impl Translator<'_> {
     fn shuffle_bytes(&mut self, a: clif::Value, b: clif::Value, source: impl Fn(usize) -> usize) -> clif::Value {
         let (a, b) = (self.bitcast(types::I8X16, a), self.bitcast(types::I8X16, b));
         let pattern: [u8; 16] = std::array::from_fn(|byte| source(byte) as u8);
-        let pattern = self.cursor.func.dfg.immediates.push(pattern.as_slice().into());
-        self.cursor.ins().shuffle(a, b, pattern)
+        let pattern = self.builder.func.dfg.immediates.push(pattern.as_slice().into());
+        self.builder.ins().shuffle(a, b, pattern)
     }
 }

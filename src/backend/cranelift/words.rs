@@ -11,7 +11,7 @@ impl Translator<'_> {
         let [arguments, scratch, first_task, last_task] = self.parameters;
         match op {
             Op::Argument(position) => {
-                self.cursor.ins().load(types::I64, MemFlagsData::trusted(), arguments, position as i32 * 8)
+                self.builder.ins().load(types::I64, MemFlagsData::trusted(), arguments, position as i32 * 8)
             }
             Op::Scratch => scratch,
             Op::FirstTask => first_task,
@@ -20,12 +20,12 @@ impl Translator<'_> {
             Op::ToWord(vector, lane) => {
                 let is_narrow = self.function.ty(vector).lane() != Lane::I64;
                 let vector = self.get(vector);
-                let element = self.cursor.ins().extractlane(vector, lane);
-                if is_narrow { self.cursor.ins().sextend(types::I64, element) } else { element }
+                let element = self.builder.ins().extractlane(vector, lane);
+                if is_narrow { self.builder.ins().sextend(types::I64, element) } else { element }
             }
             Op::Any(mask) => {
                 let any = self.any(mask);
-                self.cursor.ins().uextend(types::I64, any)
+                self.builder.ins().uextend(types::I64, any)
             }
             _ => unreachable!("{op:?} gives no word"),
         }
@@ -37,11 +37,11 @@ impl Translator<'_> {
             && factor.is_power_of_two()
         {
             let count = self.word(factor.ilog2().into());
-            let build = self.cursor.ins();
+            let build = self.builder.ins();
             return if op == WordOp::Mul { build.ishl(a, count) } else { build.ushr(a, count) };
         }
         let b = self.get(b);
-        let build = self.cursor.ins();
+        let build = self.builder.ins();
         match op {
             WordOp::Add => build.iadd(a, b),
             WordOp::Sub => build.isub(a, b),
@@ -55,7 +55,7 @@ impl Translator<'_> {
             WordOp::ShiftRight => build.sshr(a, b),
             WordOp::Less | WordOp::Equal => {
                 let holds = build.icmp(if op == WordOp::Less { IntCC::SignedLessThan } else { IntCC::Equal }, a, b);
-                self.cursor.ins().uextend(types::I64, holds)
+                self.builder.ins().uextend(types::I64, holds)
             }
         }
     }
@@ -68,12 +68,12 @@ impl Translator<'_> {
             8 => types::I64X2,
             _ => {
                 let mask = self.get(mask);
-                return self.cursor.ins().vany_true(mask);
+                return self.builder.ins().vany_true(mask);
             }
         };
         // A narrow mask is one lane of a wider type, which leaves out the rest of the register.
         let mask = self.get_as(mask, whole);
-        let bits = self.cursor.ins().extractlane(mask, 0);
-        self.cursor.ins().icmp_imm_u(IntCC::NotEqual, bits, 0)
+        let bits = self.builder.ins().extractlane(mask, 0);
+        self.builder.ins().icmp_imm_u(IntCC::NotEqual, bits, 0)
     }
 }

@@ -170,7 +170,7 @@ impl Lowering<'_> {
 
     fn serial_loop(&mut self, b: &mut Builder, range: &Range, body: &[Statement]) {
         let start = self.word(b, &range.start);
-        let mut pass = |this: &mut Self, b: &mut Builder, counter: Value| {
+        let pass = |this: &mut Self, b: &mut Builder, counter: Value| {
             this.symbols.insert(range.counter.clone(), counter);
             this.block(b, body);
         };
@@ -178,7 +178,7 @@ impl Lowering<'_> {
             return pass(self, b, start);
         }
         let end = self.word(b, &range.end);
-        self.repeat(b, (start, end, 1), &mut pass);
+        self.repeat(b, (start, end, 1), pass);
     }
 
     /// A main loop of whole steps, then the rest: in one step if its length is known, else a vector at a time.
