@@ -4,7 +4,7 @@ use fuselift_ir::{Dim, NodeId, Op};
 use smallvec::SmallVec;
 
 use super::{Reason, cost};
-use crate::indexing::{Domain, Facts, Index, Linear, as_axis, as_lookup, flatten, with_axis};
+use crate::indexing::{Domain, Facts, Index, Linear, SMALL, as_axis, as_lookup, flatten, with_axis};
 
 #[derive(Default)]
 pub struct Group {
@@ -111,9 +111,14 @@ impl Group {
         };
         let distinct = axes.iter().filter(|&&axis| mentioned(axis)).map(|&axis| cost::guess(self.domain.extent(axis)));
         let distinct = distinct.product();
+        // A short innermost axis is unrolled, so it is no loop.
+        let is_short = |axis: &mut usize| self.domain.extent(*axis).as_constant().is_some_and(|extent| extent <= SMALL);
+        let copies = axes.last().copied().take_if(is_short);
+        axes.truncate(axes.len() - usize::from(copies.is_some()));
         while axes.last().is_some_and(|&axis| !mentioned(axis)) {
             axes.pop();
         }
+        axes.extend(copies.filter(|&axis| mentioned(axis)));
         cost::Evaluations { total: cost::guess(&self.domain.volume(&axes)), distinct, partial }
     }
 

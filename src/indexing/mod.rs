@@ -10,6 +10,9 @@ pub use domain::{Domain, Linear};
 pub use facts::{Facts, Guard, Test};
 pub use views::{Index, flatten, gathered_index, operand_index, reduced_index, shifted_index};
 
+/// Extents and strides up to this are compiled into a kernel.
+pub const SMALL: i64 = 4;
+
 const AXIS: char = 'i';
 const ARGUMENT: char = 'p';
 const LOOKUP: char = 'v';

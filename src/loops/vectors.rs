@@ -16,6 +16,9 @@ impl Builder {
         add Add, mul Mul, and And, or Or, xor Xor, and_not AndNot,
     }
 
+    #[cfg(test)]
+    binary_methods! { div Div, min Min, max Max, }
+
     /// These bits in every lane. Bits beyond the lane's width are dropped.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let kept = if ty.is_mask() { 1 } else { u64::MAX >> (64 - ty.lane().bits()) };

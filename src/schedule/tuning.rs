@@ -8,8 +8,7 @@ use crate::indexing::{Linear, axis_symbol, mentions};
 use crate::kernel::{Expr, ExprId, Nest};
 use crate::scalar::is_half;
 
-/// Extents and strides up to this are compiled in.
-pub const SMALL: i64 = 4;
+pub use crate::indexing::SMALL;
 /// Short axes are unrolled into at most this many copies, and this many instructions.
 pub const MAX_COPIES: i64 = 16;
 pub const MAX_UNROLLED_COST: i64 = 2000;
