@@ -147,8 +147,8 @@ impl Shared {
             self.completed.notify_all();
         }
         let own = dependents.into_iter().filter_map(dispatch).collect();
-        wakers.into_iter().for_each(|waker| _ = catch_unwind(AssertUnwindSafe(|| waker.wake())));
-        callbacks.into_iter().for_each(|callback| _ = catch_unwind(AssertUnwindSafe(|| callback(outcome.clone()))));
+        wakers.into_iter().for_each(|waker| ignoring_panic(|| waker.wake()));
+        callbacks.into_iter().for_each(|callback| ignoring_panic(|| callback(outcome.clone())));
         own
     }
 }
@@ -160,10 +160,12 @@ impl Task {
 
     /// Everything that the work holds is dropped before anyone learns the outcome.
     fn perform(self) -> Result<()> {
-        let work =
-            || self.awaited.iter().filter_map(Event::try_wait).collect::<Result<()>>().and_then(|()| (self.work)());
-        catch_unwind(AssertUnwindSafe(work))
-            .unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "an asynchronous call panicked")))
+        let Task { device, awaited, work } = self;
+        let work = || awaited.iter().filter_map(Event::try_wait).collect::<Result<()>>().and_then(|()| work());
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        // The last handle drops the host's pool, which may try to join this very thread.
+        ignoring_panic(|| drop(device));
+        outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "an asynchronous call panicked")))
     }
 }
 
@@ -173,7 +175,8 @@ fn dispatch(event: Arc<Shared>) -> Option<Arc<Shared>> {
     let device = event.lock().task.as_ref().filter(|task| task.unready().is_none())?.device.clone();
     let (errand, outer) = (Errand(event.clone()), DISPATCHING.replace(Arc::as_ptr(&event)));
     // If the host's pool panics, it has dropped the job.
-    _ = catch_unwind(AssertUnwindSafe(|| device.context.team.spawn(Box::new(|| drop(errand)))));
+    ignoring_panic(|| device.context.team.spawn(Box::new(|| drop(errand))));
+    ignoring_panic(|| drop(device));
     DISPATCHING.replace(outer).is_null().then_some(event)
 }
 
@@ -193,6 +196,11 @@ impl Drop for Errand {
             run(self.0.clone());
         }
     }
+}
+
+/// For the host's code, whose fault must not keep an event from completing.
+fn ignoring_panic(work: impl FnOnce()) {
+    _ = catch_unwind(AssertUnwindSafe(work));
 }
 
 /// Runs a task unless it has been claimed, and then those that it leaves to this thread. A loop

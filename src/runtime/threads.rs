@@ -31,6 +31,8 @@ pub enum Threads {
 ///
 /// No call waits for a job to start: the thread that needs a result does itself what the pool has
 /// not begun. So a call from inside the pool cannot deadlock, however busy the pool is.
+///
+/// An asynchronous call holds a handle to the pool, so the last one may be dropped on a thread of the pool.
 pub trait ThreadPool: Send + Sync + 'static {
     /// How many threads one call may use, the caller's included.
     fn threads(&self) -> usize;

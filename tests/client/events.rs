@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 
 use fuselift::ErrorKind::InvalidInput;
-use fuselift::{Buffer, Client, DeviceOptions, ExecuteOptions, Started, Threads, View};
+use fuselift::{Buffer, Client, DeviceOptions, ExecuteOptions, Started, ThreadPool, Threads, View};
 
 use crate::support::*;
 
@@ -127,4 +127,35 @@ fn an_events_callback_may_start_a_call_and_wait_for_it() {
     started.event.on_ready(move |_| sender.send(download(&increment.execute(&[&input]).unwrap().outputs[0])).unwrap());
     gate.open();
     assert_eq!(results.recv().unwrap(), [2.0, 3.0]);
+}
+
+/// Hands its jobs to the test, and fails to shut down, as one does that joins the thread that drops it.
+struct Joining(mpsc::Sender<Box<dyn FnOnce() + Send>>);
+
+impl ThreadPool for Joining {
+    fn threads(&self) -> usize {
+        1
+    }
+
+    fn spawn(&self, job: Box<dyn FnOnce() + Send>) {
+        self.0.send(job).unwrap();
+    }
+}
+
+impl Drop for Joining {
+    fn drop(&mut self) {
+        panic!("a thread cannot join itself");
+    }
+}
+
+#[test]
+fn a_call_that_holds_the_last_handle_to_a_pool_completes() {
+    let (sender, jobs) = mpsc::channel();
+    let event = {
+        let (client, device) = client_on(Threads::Host(Arc::new(Joining(sender))));
+        let loaded = client.compile(&graph(INCREMENT)).unwrap();
+        loaded.execute(&[&upload(&device, &[1.0_f32])]).unwrap().event
+    };
+    jobs.recv().unwrap()();
+    assert_eq!(event.try_wait(), Some(Ok(())));
 }
