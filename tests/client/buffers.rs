@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use fuselift::ErrorKind::InvalidInput;
-use fuselift::{Buffer, Client, DType, DeviceOptions, Tensor, Threads, View, ViewMut};
+use fuselift::{
+    Backend, Buffer, Client, CompileOptions, DType, DeviceOptions, Executable, Tensor, Threads, View, ViewMut,
+};
 
 use crate::support::*;
 
@@ -120,4 +122,29 @@ fn wrong_arguments_are_refused_at_once() {
     assert_fails(loaded.execute(&[&x, &x]), InvalidInput, "input `at` must be i32[k]");
     assert_fails(loaded.execute(&[&x, &upload(&foreign, &[0])]), InvalidInput, "`at` is not on the call's device");
     assert_fails(loaded.execute(&[&upload(&foreign, &[1.0_f32]), &x]), InvalidInput, "not loaded on device 0");
+}
+
+#[test]
+fn a_call_makes_valid_bools() {
+    let bodies = [
+        "y = x",
+        "y = x[::-1]",
+        "y = x[::2]",
+        "y = x | x[::-1]",
+        "y = x ^ x[::-1]",
+        "y = select(x[::-1], x, x[:1])",
+        "y = concat([x, x], axis=0)",
+        "y = gather(x, iota(n), axis=0)",
+        "y = transpose(reshape(x[:n // 8 * 8], [n // 8, 8]), [1, 0])",
+        "y = any(x, axes=[0])",
+    ];
+    let bytes: Vec<u8> = (0..200).map(|at| [0, 2, 255, 1, 128][at % 5]).collect();
+    for (body, backend) in bodies.iter().flat_map(|body| [Backend::Auto, Backend::Cranelift].map(|own| (body, own))) {
+        let function = graph(&format!("func f(x: bool[n]) -> (y) {{ {body} }}"));
+        let executable = Executable::compile(&function, &CompileOptions::new().backend(backend)).unwrap();
+        for length in [3, 200] {
+            let outputs = executable.call(&[View::from_bytes(DType::Bool, &bytes, &[length], &[1], 0).unwrap()]);
+            assert!(outputs.unwrap()[0].bytes().iter().all(|&byte| byte <= 1), "{body} with {backend:?}");
+        }
+    }
 }

@@ -112,3 +112,27 @@ fn any_overlap_of_raw_views_gives_what_a_copy_would() {
         }
     }
 }
+
+#[test]
+fn an_output_with_one_value_a_row_does_not_destroy_what_the_row_still_reads() {
+    for (axis, scale) in [(1, "m, 1"), (0, "1, n")] {
+        let text = format!(
+            "func f(x: f32[m, n], scale: f32[{scale}]) -> (total, y) {{
+                total = sum(x, axes=[{axis}], keepdims=true)
+                y = (x - total) * scale
+            }}"
+        );
+        let executable = Executable::compile(&graph(&text), &CompileOptions::new()).unwrap();
+        for shape in [[3, 5], [37, 45], [1, 300_001], [300_001, 2], [9, 5000], [5000, 9]] {
+            let (x, mut rows) = (vec![1.0_f32; shape[0] * shape[1]], shape);
+            rows[axis] = 1;
+            let (mut scale, mut y) = (vec![2.0_f32; rows[0] * rows[1]], x.clone());
+            let inputs = [View::new(&x, &shape).unwrap().into(), Argument::Output(0)];
+            let mut outputs = [ViewMut::new(&mut scale, &rows).unwrap(), ViewMut::new(&mut y, &shape).unwrap()];
+            executable.call_in_place(&inputs, &mut outputs).unwrap();
+            let total = shape[axis] as f32;
+            assert!(scale.iter().all(|&sum| sum == total), "{shape:?} along {axis}");
+            assert!(y.iter().all(|&y| y == (1.0 - total) * 2.0), "{shape:?} along {axis}");
+        }
+    }
+}
