@@ -86,12 +86,11 @@ impl Estimate {
     }
 
     /// Whether each use should compute it, instead of loading it.
-    pub fn is_worth_repeating(&self, op: &Op, uses: impl ExactSizeIterator<Item = Evaluations>) -> bool {
+    pub fn is_worth_repeating(&self, op: &Op, copies: usize, uses: impl Iterator<Item = Evaluations>) -> bool {
         if is_view(op) {
             // Its operand gets the same uses, and decides.
-            return uses.len() <= MAX_COPIES_OF_A_VIEW;
+            return copies <= MAX_COPIES_OF_A_VIEW;
         }
-        let copies = uses.len();
         let inside = |used: &Evaluations| if used.partial { (self.elements / used.distinct).min(1.0) } else { 1.0 };
         let repeats = uses.map(|used| used.total * inside(&used)).sum::<f64>() - self.elements;
         let beyond_a_load = self.cost - LOAD;

@@ -68,6 +68,7 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         families: families(graph),
         uses: vec![Uses::new(); graph.len()],
         frames: FxHashMap::default(),
+        pieces: 0,
         fusion: Fusion { groups: Vec::new(), callbacks: Vec::new(), homes: vec![None; graph.len()], outputs },
     };
     graph.nodes().rev().for_each(|node| fuser.visit(node));
@@ -79,8 +80,15 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
 struct Use {
     group: usize,
     index: Index,
-    /// Wanted only at some points: it lies under a concat or a pad.
-    partial: bool,
+    /// If it is wanted only at some points, the number of the piece of a concat or a pad that it lies
+    /// under. Each piece has a condition of its own, so the kernel gets a copy of the node for each.
+    piece: Option<usize>,
+}
+
+impl Use {
+    fn is_partial(&self) -> bool {
+        self.piece.is_some()
+    }
 }
 
 type Uses = SmallVec<[Use; 1]>;
@@ -93,6 +101,8 @@ struct Fuser<'a> {
     uses: Vec<Uses>,
     /// The latest group that runs over a shape, in each family: where a sibling can join.
     frames: FxHashMap<(usize, Shape), Use>,
+    /// How many pieces have been numbered.
+    pieces: usize,
     fusion: Fusion,
 }
 
@@ -124,7 +134,7 @@ impl Fuser<'_> {
         let mut own = Group::default();
         (own.opaque, own.level) = (Some(node), uses.iter().map(|used| groups[used.group].level + 1).max().unwrap_or(0));
         uses.iter().for_each(|used| groups[used.group].loads_from(own.level));
-        let whole = Use { group: groups.len(), index: Index::default(), partial: false };
+        let whole = Use { group: groups.len(), index: Index::default(), piece: None };
         groups.push(own);
         for &operand in self.graph.operands(node) {
             let in_memory = match self.graph.op(operand) {
@@ -146,7 +156,7 @@ impl Fuser<'_> {
         for used in &mut uses {
             used.index = self.fusion.groups[used.group].updated(&used.index);
         }
-        uses.sort_by(|a, b| (a.group, &a.index, a.partial).cmp(&(b.group, &b.index, b.partial)));
+        uses.sort_by(|a, b| (a.group, &a.index, a.piece).cmp(&(b.group, &b.index, b.piece)));
         uses.dedup();
         uses
     }
@@ -178,10 +188,13 @@ impl Fuser<'_> {
         } else if estimate.row_length.is_some() && matches!(uses, [only] if self.align_rows(node, only)) {
             None
         } else {
-            let evaluations =
-                uses.iter().map(|used| self.fusion.groups[used.group].evaluations(&used.index, used.partial));
+            // Pieces that want the same element seldom want it at the same point.
+            let alike = |a: &Use, b: &Use| (a.group, &a.index, a.is_partial()) == (b.group, &b.index, b.is_partial());
+            let evaluations = uses
+                .chunk_by(alike)
+                .map(|alike| self.fusion.groups[alike[0].group].evaluations(&alike[0].index, alike[0].is_partial()));
             let estimate = &self.estimates[node.index()];
-            (!estimate.is_worth_repeating(op, evaluations)).then_some(Reason::CostlyToRepeat)
+            (!estimate.is_worth_repeating(op, uses.len(), evaluations)).then_some(Reason::CostlyToRepeat)
         }
     }
 
@@ -195,7 +208,7 @@ impl Fuser<'_> {
             }
             _ => Shape::new(),
         };
-        !used.partial && self.fusion.groups[used.group].align_rows(&used.index, shape, row_length, &reduced)
+        !used.is_partial() && self.fusion.groups[used.group].align_rows(&used.index, shape, row_length, &reduced)
     }
 
     /// Finds the group that stores the node: one of its users, a sibling, or a new one.
@@ -232,7 +245,7 @@ impl Fuser<'_> {
     /// Whether the candidate reaches each element of the node exactly once.
     fn can_store(&mut self, node: NodeId, candidate: &Use) -> bool {
         let (op, group) = (self.graph.op(node), &self.fusion.groups[candidate.group]);
-        if candidate.partial || pieces(op, &candidate.index).any(|dim| group.domain.reaches_inside(dim)) {
+        if candidate.is_partial() || pieces(op, &candidate.index).any(|dim| group.domain.reaches_inside(dim)) {
             return false;
         }
         let covers = !matches!(op, Op::Reduce(..)) && group.covers(&candidate.index, &self.graph.ty(node).shape);
@@ -248,7 +261,7 @@ impl Fuser<'_> {
         let frame = self.frames.get(&(self.families[node.index()], self.graph.ty(framed).shape.clone()))?;
         let mut index = self.fusion.groups[frame.group].updated(&frame.index).to_vec();
         reduced.iter().for_each(|&axis| index[axis] = Dim::ZERO);
-        Some(Use { group: frame.group, index: index.into(), partial: false })
+        Some(Use { group: frame.group, index: index.into(), piece: None })
     }
 
     fn remember_frame(&mut self, node: NodeId, used: &Use) {
@@ -268,7 +281,7 @@ impl Fuser<'_> {
             _ => self.graph.ty(node).shape.iter().map(|size| group.domain.add(size, false)).collect(),
         };
         self.fusion.groups.push(group);
-        Use { group: self.fusion.groups.len() - 1, index, partial: false }
+        Use { group: self.fusion.groups.len() - 1, index, piece: None }
     }
 
     /// Has a group compute the node, and so want its operands.
@@ -283,7 +296,8 @@ impl Fuser<'_> {
         }
         pieces(op, &index).for_each(|dim| group.cut_along(dim));
         let mut want = |operand: NodeId, index: Index, partial: bool| {
-            let wanted = Use { group: used.group, index, partial: used.partial || partial };
+            self.pieces += usize::from(partial);
+            let wanted = Use { group: used.group, index, piece: if partial { Some(self.pieces) } else { used.piece } };
             self.uses[operand.index()].push(wanted.clone());
             wanted
         };

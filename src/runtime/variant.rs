@@ -9,7 +9,7 @@ use super::arithmetic::{Operand, Program};
 use super::code::Code;
 
 /// The tasks of phase `k` are numbered from `k << PHASE_SHIFT`.
-pub const PHASE_SHIFT: u8 = 56;
+pub const PHASE_SHIFT: u8 = 48;
 /// The argument that gets the address of the memory that phases share.
 pub const SHARED_ARGUMENT: usize = 0;
 

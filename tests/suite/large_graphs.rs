@@ -56,6 +56,8 @@ fn long_chains_of_indexing() {
         repeated(60, &[100], |x| (x.slice([1..]) + x.slice([..-1])) * 0.5),
         repeated(200, &[6, 10], |x| x.transpose(&[1, 0]).reshape([6, 10])),
         repeated(60, &[40], |x| x.builder().concat(&[x.slice([3..]), x.slice([..3])], 0) + 1),
+        // The same element is wanted under twice as many conditions at each step.
+        repeated(60, &[40], |x| x.builder().concat(&[x.slice([..3]), x.slice([3..])], 0) + 1),
         repeated(60, &[3, 4], |x| x.pad([(1, 0), (0, 1)], 7)),
         repeated(60, &[5, 7], |x| x.reduce_max(&[0], true) - x + x.reduce_min(&[1], true)),
     ];
@@ -65,6 +67,17 @@ fn long_chains_of_indexing() {
             let actual = call(&Executable::compile(graph, &target.options()).unwrap(), &inputs);
             identical(&actual, &fuselift::ir::interpret(graph, &inputs).unwrap()[0]).unwrap();
         }
+    });
+}
+
+/// Each reduction of a long row is two phases of one launch.
+#[test]
+fn a_chain_of_long_reductions() {
+    let graph = repeated(80, &[1 << 17], |x| x - x.reduce_max(&[0], true));
+    on_a_small_stack(|target| {
+        let executable = Executable::compile(&graph, &target.options()).unwrap();
+        let expected = counting(&[1 << 17], (1 - (1 << 17)) as f32);
+        identical(&call(&executable, &[counting(&[1 << 17], 5.0)]), &expected).unwrap();
     });
 }
 
