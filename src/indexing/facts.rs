@@ -8,6 +8,8 @@ use std::cell::RefCell;
 use std::fmt;
 
 use fuselift_ir::Dim;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::as_argument;
 
@@ -16,6 +18,8 @@ use super::as_argument;
 pub struct Facts<'a> {
     example: Option<&'a [i64]>,
     guards: RefCell<Vec<Guard>>,
+    /// The positions of the guards on each expression, its constant aside.
+    guards_on: RefCell<FxHashMap<Dim, SmallVec<[usize; 2]>>>,
 }
 
 /// A condition on a launch's arguments.
@@ -34,7 +38,7 @@ pub enum Test {
 
 impl<'a> Facts<'a> {
     pub fn from_example(arguments: &'a [i64]) -> Facts<'a> {
-        Facts { example: Some(arguments), guards: RefCell::default() }
+        Facts { example: Some(arguments), ..Facts::default() }
     }
 
     pub fn into_guards(self) -> Vec<Guard> {
@@ -95,9 +99,10 @@ impl<'a> Facts<'a> {
         if value.as_constant().is_some() {
             return;
         }
-        let mut guards = self.guards.borrow_mut();
-        let alike = |guard: &&mut Guard| guard.value.terms() == value.terms();
-        for guard in guards.iter_mut().filter(alike) {
+        let (mut guards, mut guards_on) = (self.guards.borrow_mut(), self.guards_on.borrow_mut());
+        let alike = guards_on.entry(&value - value.constant_term()).or_default();
+        for &position in alike.iter() {
+            let guard = &mut guards[position];
             match (guard.test, test) {
                 (Test::Zero, _) => return,
                 (Test::NotZero, Test::NotZero) if guard.value == value => return,
@@ -108,6 +113,7 @@ impl<'a> Facts<'a> {
                 _ => {}
             }
         }
+        alike.push(guards.len());
         guards.push(Guard { value, test });
     }
 }
