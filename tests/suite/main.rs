@@ -8,6 +8,7 @@
 
 mod files;
 mod gradients;
+mod imports;
 mod large_graphs;
 mod layouts;
 #[cfg(feature = "ndarray")]
