@@ -42,7 +42,7 @@ impl Scheduler<'_> {
             for (axis, size) in tensor.shape.iter().enumerate().rev().filter(|(_, size)| **size != 1) {
                 let symbol = argument_symbol(tensor.first_stride + axis, true);
                 let unknown = Dim::from(symbol.clone());
-                let stride = match facts.equal(&unknown, &dense) {
+                let stride = match dense.weight() <= tuning::MAX_STRIDE_WEIGHT && facts.equal(&unknown, &dense) {
                     true => dense.clone(),
                     false => facts.small(&unknown, tuning::SMALL).map_or(unknown, Dim::from),
                 };

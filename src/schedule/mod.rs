@@ -78,7 +78,7 @@ pub fn schedule(kernel: &Kernel, facts: &Facts, capabilities: Capabilities, max_
             }
         }
     }
-    let phases = phases.into_iter().map(|parts| scheduler.together(parts)).collect();
+    let phases = phases.into_iter().flat_map(|parts| scheduler.in_few_phases(parts)).collect();
     Schedule {
         phases,
         scratch_bytes: scheduler.scratch.bytes(),

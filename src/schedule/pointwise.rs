@@ -2,6 +2,7 @@
 
 use fuselift_ir::Dim;
 
+use super::tasks::as_one_factor;
 use super::{Layout, Phase, Scheduler, Statement, Sweep, Width, Write, tuning};
 use crate::indexing::{Linear, argument_symbol};
 use crate::kernel::{Expr, ExprId, Memory, Nest};
@@ -42,7 +43,8 @@ impl Scheduler<'_> {
         let live = nest.live(&self.exprs);
         let loads = live.iter().filter(|&&id| matches!(self.exprs.get(id), Expr::Load { .. })).count();
         let cost = self.cost(&live) as usize + 3 * (loads + nest.stores.len());
-        let vectors = nest.domain.volume(&nest.domain.axes()).floor_div(&lanes.into());
+        let points: Dim = nest.domain.axes().into_iter().map(|axis| as_one_factor(nest.domain.extent(axis))).product();
+        let vectors = points.floor_div(&lanes.into());
         vectors.minimum(&(1_i64 << 32).into()) * cost
     }
 

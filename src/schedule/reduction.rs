@@ -72,11 +72,15 @@ impl Scheduler<'_> {
         }
         let (mut first_stage, mut is_kept) = (FxHashMap::<ExprId, usize>::default(), FxHashSet::default());
         let in_row = |id: &ExprId| stages.within_row.contains(id);
+        // A value that all columns share takes one lane, and may be too wide to fill a vector.
+        let across_columns = rows.layout.vector_axis.filter(|_| rows.vector_axis_in_row().is_none());
+        let varying = across_columns.map(|axis| self.varying(&rows.nest.live(&self.exprs), axis, false));
+        let is_shared = |id: ExprId| varying.as_ref().is_some_and(|varying| varying.binary_search(&id).is_err());
         for (position, stage) in stages.passes.iter().enumerate() {
             let needed = self.exprs.reachable(stage.values(), |id| !in_row(&id) || first_stage.contains_key(&id));
             for id in needed.into_iter().filter(in_row) {
                 let first = *first_stage.entry(id).or_insert(position);
-                if first == position || matches!(self.exprs.get(id), Expr::Checked { .. }) {
+                if first == position || is_shared(id) || matches!(self.exprs.get(id), Expr::Checked { .. }) {
                     continue;
                 }
                 let again = self.exprs.reachable([id], |id| !in_row(&id) || is_kept.contains(&id));

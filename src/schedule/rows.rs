@@ -8,7 +8,7 @@
 //! | columns: dense from row to row | across rows, a lane each | a tile |
 
 use fuselift_ir::{DType, Dim};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stages::{Stage, Stages};
 use super::tasks::Tile;
@@ -51,7 +51,9 @@ impl Scheduler<'_> {
         if let Some(((axis, size), range)) = step.and_then(|step| Some((step, tile.ranges.pop()?))) {
             let mut swept: Vec<ExprId> = stages.row_writes.iter().map(|write| write.value).collect();
             swept.extend(nest.live(&self.exprs).into_iter().filter(|id| !stages.within_row.contains(id)));
-            swept.extend(stages.passes.iter().flat_map(Stage::values).filter(|_| is_columns));
+            if is_columns {
+                swept.extend(stages.passes.iter().flat_map(Stage::values).chain(self.spread_by_scratch(nest, stages)));
+            }
             let accumulators = stages.passes.iter().map(|stage| stage.reductions.len()).max().unwrap_or(0);
             let mut width =
                 self.width(&swept, axis, false, &nest.domain.extent(axis).minimum(&size.into()), accumulators);
@@ -60,6 +62,18 @@ impl Scheduler<'_> {
                 Some(Batch { sweep: Sweep { range, slot: self.counter(), width, body: Vec::new() }, is_columns, size });
         }
         (tile, rows)
+    }
+
+    /// What is computed once a row comes back from scratch with a lane for each column, even if all
+    /// columns have the same. So does everything that depends on it.
+    fn spread_by_scratch(&self, nest: &Nest, stages: &Stages) -> Vec<ExprId> {
+        let mut spread = FxHashSet::default();
+        let mut live = nest.live(&self.exprs);
+        live.retain(|id| {
+            let is_source = |operand: &ExprId| !stages.within_row.contains(id) || spread.contains(operand);
+            self.exprs.get(*id).operands().iter().any(is_source) && spread.insert(*id)
+        });
+        live
     }
 
     fn batch_size(&self, rows: &Rows, stages: &Stages, is_columns: bool) -> Option<i64> {

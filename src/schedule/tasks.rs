@@ -34,7 +34,7 @@ impl Scheduler<'_> {
             if count != 1 {
                 cuts.push((position, count, step, fixed.is_some()));
             }
-            inside = inside * extent;
+            inside = inside * as_one_factor(extent);
         }
         let (mut task, last) = (Dim::from(task_symbol()), cuts.len());
         for (number, (position, count, step, is_fixed)) in (1..).zip(cuts) {
@@ -51,9 +51,7 @@ impl Scheduler<'_> {
                 false => step.minimum(&(extent - &start)),
             };
             tile.ranges[position] = Range::new(axis_symbol(axes[position]), start, length);
-            // As one factor: multiplied out, the counts of six symbolic axes have too many terms.
-            let is_sum = count.terms().len() + usize::from(count.constant_term() != 0) > 1;
-            tile.tasks = tile.tasks * if is_sum { Atom::Max(Dim::ZERO, count).into() } else { count };
+            tile.tasks = tile.tasks * as_one_factor(&count);
         }
         tile
     }
@@ -68,9 +66,26 @@ impl Scheduler<'_> {
         name.into()
     }
 
+    /// Runs the pieces of a kernel in one phase, or in several if the sum of their sizes is too long an expression.
+    pub(super) fn in_few_phases(&mut self, parts: Vec<Phase>) -> Vec<Phase> {
+        let (mut phases, mut waiting, mut weight) = (Vec::new(), Vec::new(), 0);
+        for part in parts {
+            let is_symbolic = |size: &&Dim| size.as_constant().is_none();
+            let own: u32 = [&part.tasks, &part.work].into_iter().filter(is_symbolic).map(Dim::weight).sum();
+            if weight + own > tuning::MAX_PHASE_WEIGHT && !waiting.is_empty() {
+                phases.push(self.together(std::mem::take(&mut waiting)));
+                weight = 0;
+            }
+            weight += own;
+            waiting.push(part);
+        }
+        phases.push(self.together(waiting));
+        phases
+    }
+
     /// One phase that runs the pieces of a kernel. A few pieces share each task, since they tend
     /// to touch the same cache lines; many follow one another.
-    pub(super) fn together(&mut self, mut parts: Vec<Phase>) -> Phase {
+    fn together(&mut self, mut parts: Vec<Phase>) -> Phase {
         if parts.len() == 1 {
             return parts.swap_remove(0);
         }
@@ -86,6 +101,12 @@ impl Scheduler<'_> {
         }
         phase
     }
+}
+
+/// A count in a form that products leave whole: multiplied out, six sums have too many terms.
+pub fn as_one_factor(count: &Dim) -> Dim {
+    let is_sum = count.terms().len() + usize::from(count.constant_term() != 0) > 1;
+    if is_sum { Atom::Max(Dim::ZERO, count.clone()).into() } else { count.clone() }
 }
 
 /// 1 for the last of `count` parts, and 0 for the others.

@@ -9,6 +9,9 @@ use crate::kernel::{Expr, ExprId, Nest};
 use crate::scalar::is_half;
 
 pub use crate::indexing::SMALL;
+
+/// A dense stride whose expression weighs more stays an argument, or indices would have too many terms.
+pub const MAX_STRIDE_WEIGHT: u32 = 96;
 /// Short axes are unrolled into at most this many copies, and this many instructions.
 pub const MAX_COPIES: i64 = 16;
 pub const MAX_UNROLLED_COST: i64 = 2000;
@@ -17,6 +20,8 @@ pub const COPYING_COST: i64 = 6;
 /// Cuts allowed beyond one for each condition, for the corners of pads on several axes.
 pub const SPARE_CUTS: usize = 24;
 pub const MAX_INTERLEAVED_PIECES: usize = 16;
+/// Pieces share a phase until the expressions of their sizes weigh this much.
+pub const MAX_PHASE_WEIGHT: u32 = 1024;
 /// Pieces of one shape share their loops until they have this many stores.
 pub const MAX_JOINED_STORES: usize = 4;
 
