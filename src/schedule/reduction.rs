@@ -170,13 +170,14 @@ impl Scheduler<'_> {
         }
         let (mut around, mut within) = (rows.inner[..position].to_vec(), rows.inner[position..].to_vec());
         let (block, extent) = (self.counter(), within[0].end.clone());
-        let (number, count) = (Dim::from(block.clone()), extent.floor_div(&step).maximum(&Dim::ONE));
+        let (number, mut prologue) = (Dim::from(block.clone()), rows.once_a_row(start));
+        let count = self.named(extent.floor_div(&step).maximum(&Dim::ONE), &mut prologue);
         let length = is_last(&number, &count) * (extent - &count * &step) + &step;
         within[0] = Range::new(within[0].counter.clone(), number * step, length);
         around.push(Range::new(block, Dim::ZERO, count));
         let fold = Fold { accumulators, across, body: self.inner_loops(&within, across, each_point) };
         let each_block = rows.for_each(vec![Statement::Fold(fold), Statement::write(join)]);
-        [rows.once_a_row(start), Statement::nested(&around, each_block)].concat()
+        [prologue, Statement::nested(&around, each_block)].concat()
     }
 
     /// `body` at each point of `ranges`, the last of which is swept if there is a width.

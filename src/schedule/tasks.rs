@@ -39,19 +39,20 @@ impl Scheduler<'_> {
         let (mut task, last) = (Dim::from(task_symbol()), cuts.len());
         for (number, (position, count, step, is_fixed)) in (1..).zip(cuts) {
             let extent = domain.extent(axes[position]);
-            let mut part = task.clone();
+            let is_even = extent.exact_div(&step).is_some_and(|parts| parts == count);
+            tile.tasks = tile.tasks * as_one_factor(&count);
+            let (count, mut part) = (self.named(count, &mut tile.prologue), task.clone());
             if number < last {
                 task = self.named(task.floor_div(&count), &mut tile.prologue);
                 part = self.named(part - &task * &count, &mut tile.prologue);
             }
             let start = self.named(&part * &step, &mut tile.prologue);
             let length = match is_fixed {
-                _ if extent.exact_div(&step).is_some_and(|parts| parts == count) => step,
+                _ if is_even => step,
                 true => is_last(&part, &count) * (extent - &count * &step) + step,
                 false => step.minimum(&(extent - &start)),
             };
             tile.ranges[position] = Range::new(axis_symbol(axes[position]), start, length);
-            tile.tasks = tile.tasks * as_one_factor(&count);
         }
         tile
     }
