@@ -171,8 +171,8 @@ fn fully_specified(program: &mut Program, op: Op) -> Op {
         }
         Op::Convert(Conversion::FloatToInt, a) => {
             let (low, high) = (program.float(a, -2e9), program.float(a, 2e9));
-            let at_least = program.binary(BinaryOp::Max, a, low);
-            Op::Convert(Conversion::FloatToInt, program.binary(BinaryOp::Min, at_least, high))
+            let at_least = program.max(a, low);
+            Op::Convert(Conversion::FloatToInt, program.min(at_least, high))
         }
         _ => op,
     }

@@ -2,7 +2,7 @@
 
 use super::{capabilities, clif_text, compile};
 use crate::backend::disassemble;
-use crate::loops::{Address, BinaryOp, Builder, Condition, Conversion, Fma, Function, Lane, Op, Store, Type, Value};
+use crate::loops::{Address, Builder, Condition, Conversion, Fma, Function, Lane, Op, Store, Type, Value};
 use crate::target::FeatureSet;
 
 type Body = fn(&mut Builder, Value, Value) -> Value;
@@ -48,8 +48,8 @@ fn primitives_become_single_instructions() {
         builder.select(mask, b, a)
     };
     let cases: [(Type, Body, &[&str]); 9] = [
-        (f32x4, |builder, a, b| builder.binary(BinaryOp::Min, a, b), &["vminps"]),
-        (f64x2, |builder, a, b| builder.binary(BinaryOp::Max, a, b), &["vmaxpd"]),
+        (f32x4, Builder::min, &["vminps"]),
+        (f64x2, Builder::max, &["vmaxpd"]),
         (f32x1, Builder::add, &["vaddps"]),
         (f32x4, Builder::and_not, &["vandnps"]),
         (f32x4, select, &["vcmpleps", "vblendvps"]),
@@ -69,7 +69,7 @@ fn a_rare_branch_lies_after_the_loop_and_constants_after_the_return() {
     let assembly = assembly(Type::Vector(Lane::F32, 4), |builder, a, b| {
         let less = builder.compare(Condition::Less, a, b);
         let (any, constant) = (builder.any(less), builder.float(a, 1.5));
-        builder.branch(any, true, &[a], |builder| vec![builder.binary(BinaryOp::Div, constant, a)])[0]
+        builder.branch(any, true, &[a], |builder| vec![builder.div(constant, a)])[0]
     });
     let position = |text| assembly.find(text).unwrap_or_else(|| panic!("no `{text}` in\n{assembly}"));
     assert!(position("*4], xmm") < position("[constant0]"), "{assembly}");
