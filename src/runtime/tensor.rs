@@ -76,6 +76,13 @@ impl Tensor {
         Dense::new(self.dtype(), self.shape(), self.bytes())?.as_slice()
     }
 
+    /// The elements, if they are of type `T`.
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        let count = self.as_slice::<T>()?.len();
+        // SAFETY: the bytes are aligned and valid as this many `T`s, and the tensor owns them.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.bytes_mut().as_mut_ptr().cast(), count) })
+    }
+
     /// The tensor as an input of a call.
     pub fn view(&self) -> View<'_> {
         View::over(self.layout.clone())

@@ -148,3 +148,11 @@ fn a_call_makes_valid_bools() {
         }
     }
 }
+
+#[test]
+fn a_tensor_is_written_as_its_own_type_only() {
+    let mut tensor = Tensor::zeros(DType::I16, &[2]).unwrap();
+    tensor.as_mut_slice::<i16>().unwrap()[1] = -7;
+    assert_eq!(tensor.as_slice::<i16>().unwrap(), [0, -7]);
+    assert_eq!(tensor.as_mut_slice::<u16>().unwrap_err().kind(), InvalidInput);
+}
