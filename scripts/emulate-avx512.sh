@@ -34,7 +34,8 @@ binary=$(realpath "$1")
 shift
 
 work=$(mktemp -d)
-trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -rf "$work"' EXIT
+# Bochs ignores SIGTERM. It is in the process group of its `timeout`.
+trap 'for job in $(jobs -p); do kill -KILL -- "-$job" 2>/dev/null || true; done; rm -rf "$work"' EXIT
 root=$work/root
 mkdir -p "$root"/{bin,dev,proc,sys,tmp} "$root$PWD" "$work/disc"
 

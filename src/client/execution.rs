@@ -20,7 +20,8 @@ pub struct ExecuteOptions {
 
 /// An execution with one list of arguments for each device; from [`LoadedExecutable::execution`].
 ///
-/// All lists are checked before any runs, and before any buffer is donated. Then they run concurrently.
+/// All lists are checked before any runs, and before any buffer is donated. Then they run
+/// concurrently, as far as their devices have threads.
 #[must_use]
 pub struct Execution<'e, 'a> {
     loaded: &'e LoadedExecutable,

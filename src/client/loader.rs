@@ -29,7 +29,8 @@ pub(super) enum Source<'a> {
 }
 
 impl<'a> Loader<'a> {
-    /// How to compile the graph. A feature set or a number of threads in them narrows each device's own.
+    /// How to compile the graph. A feature set in them narrows each device's own. So does a number
+    /// of threads, except on the shared pool, which grows to it.
     #[cfg(feature = "compiler")]
     pub fn options(self, options: &CompileOptions) -> Loader<'a> {
         Loader { options: options.clone(), ..self }

@@ -4,6 +4,7 @@
 //! and never again. So every load from it must have the store's index, and the stored value must
 //! depend on all of the kernel's reductions: then it is made in the last pass over its row, in any
 //! schedule. Softmax and the norms qualify; a residual sum that is stored before its norm does not.
+//! A value with one element a row is stored after all passes, so it may overwrite such an input too.
 
 use fuselift_ir::{Dim, Signature};
 use rustc_hash::FxHashMap;
