@@ -26,13 +26,15 @@ impl Pool {
     }
 
     /// Runs `work(0)` on this thread, and perhaps `work(seat)` for other seats below `threads` on
-    /// those of the first `workers` that are idle. Any one of these calls must be able to do the
-    /// whole job, and none may panic.
-    pub fn share(&self, threads: usize, workers: usize, work: &(dyn Fn(usize) + Sync)) {
+    /// idle workers. If some of the first are busy, it tries up to `workers()`, which may be slow to
+    /// find out. Any one of these calls must be able to do the whole job, and none may panic.
+    pub fn share(&self, threads: usize, workers: impl Fn() -> usize, work: &(dyn Fn(usize) + Sync)) {
         let job = Job { work, finished: AtomicUsize::new(0) };
         let offer = ptr::from_ref(&job).cast_mut().cast::<()>();
         let mut offered: SmallVec<[&Worker; 16]> = SmallVec::new();
-        let mut workers = self.workers.iter().take(workers).flat_map(|worker| worker.get_or_init(Worker::spawn));
+        let allowed =
+            self.workers.iter().enumerate().take_while(|(position, _)| position + 1 < threads || *position < workers());
+        let mut workers = allowed.flat_map(|(_, worker)| worker.get_or_init(Worker::spawn));
         while offered.len() + 1 < threads
             && let Some(worker) = workers.next()
         {

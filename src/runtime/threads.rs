@@ -109,12 +109,12 @@ impl Team {
         static SHARED: PerProcess<Pool> = PerProcess::new();
         match self {
             Team::Shared(_) => {
-                let workers = threads.max(available_threads()) - 1;
+                let workers = || available_threads() - 1;
                 SHARED.get_or_init(|| Pool::new(MAX_THREADS - 1)).share(threads, workers, work);
             }
             Team::Inline => work(0),
             Team::Own { threads: size, pool, .. } => {
-                pool.get_or_init(|| Pool::new(size - 1)).share(threads, size - 1, work);
+                pool.get_or_init(|| Pool::new(size - 1)).share(threads, || size - 1, work);
             }
             Team::Host(guest) => guest.share(threads, work),
         }
