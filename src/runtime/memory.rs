@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 use fuselift_ir::{Error, ErrorKind, Result};
 
 use super::pages::{self, HUGE_PAGE};
+pub use crate::target::CACHE_LINE;
 
-pub const CACHE_LINE: usize = 64;
 /// Asking for more takes `malloc`'s slow path, so small blocks are padded and aligned here.
 const MALLOC_ALIGNMENT: usize = 16;
 /// Smaller blocks are quick to get from the allocator.

@@ -26,7 +26,7 @@ pub use statement::*;
 
 use crate::indexing::{Facts, axis_symbol};
 use crate::kernel::{Expressions, Kernel, Memory, Nest, Place};
-use crate::target::Capabilities;
+use crate::target::{CACHE_LINE, Capabilities};
 use layout::Layout;
 
 /// Task numbers of phase `k` start at `k << PHASE_SHIFT`.
@@ -116,7 +116,7 @@ impl Scheduler<'_> {
     /// Room for `count` elements; the place of the first.
     fn allocate(&mut self, memory: Memory, dtype: DType, count: &Dim) -> Place {
         let region = if memory == Memory::Shared { &mut self.shared } else { &mut self.scratch };
-        let per_line = Dim::from(Region::LINE / dtype.size());
+        let per_line = Dim::from(CACHE_LINE / dtype.size());
         let offset = &region.used * &per_line;
         region.used = &region.used + count.ceil_div(&per_line);
         Place { memory, offset }
@@ -136,14 +136,12 @@ impl Default for Region {
 }
 
 impl Region {
-    const LINE: usize = 64;
-
     fn release(&mut self) {
         self.most = self.most.maximum(&self.used);
         self.used = Dim::ZERO;
     }
 
     fn bytes(&self) -> Dim {
-        self.most.maximum(&self.used) * Region::LINE
+        self.most.maximum(&self.used) * CACHE_LINE
     }
 }

@@ -5,7 +5,7 @@ use fuselift_ir::DType;
 
 use super::rows::Rows;
 use super::stages::{Stage, Stages};
-use super::{Layout, Range, Scheduler, Statement, Transpose, tuning};
+use super::{Layout, Scheduler, Statement, tuning};
 use crate::indexing::Linear;
 use crate::kernel::{Expr, ExprId, Nest, Place};
 
@@ -48,10 +48,6 @@ impl Scheduler<'_> {
         };
         let (across_rows, in_row) = (batch.sweep.range, rows.inner[0].clone());
         let moves = |place: &Place| Linear::of(&place.offset).stride(outer).is_some_and(|stride| stride != 0);
-        let copy = |this: &Self, dtype: DType, from: Place, to: Place, along: &Range, across: &Range, extent| {
-            let lanes = this.lanes(dtype.size(), &extent).max(16 / dtype.size());
-            Statement::Transpose(Transpose { dtype, from, to, along: along.clone(), across: across.clone(), lanes })
-        };
         for id in self.element_loads(stages) {
             let (Expr::Load { place, .. }, dtype) = (self.exprs.get(id).clone(), self.exprs.dtype(id)) else {
                 continue;
@@ -59,14 +55,20 @@ impl Scheduler<'_> {
             if moves(&place) {
                 let scratch = self.element_scratch(rows, dtype);
                 rows.known.insert(id, self.exprs.load(scratch.clone(), dtype));
-                before.push(copy(self, dtype, place, scratch, &across_rows, &in_row, tuning::TRANSPOSED_ROWS.into()));
+                before.push(self.transpose(
+                    dtype,
+                    [place, scratch],
+                    &across_rows,
+                    &in_row,
+                    &tuning::TRANSPOSED_ROWS.into(),
+                ));
             }
         }
         for write in stages.passes.iter_mut().flat_map(|stage| &mut stage.writes) {
             let dtype = self.exprs.dtype(write.value);
             let scratch = self.element_scratch(rows, dtype);
             let tensor = std::mem::replace(&mut write.place, scratch.clone());
-            after.push(copy(self, dtype, scratch, tensor, &in_row, &across_rows, rows.length()));
+            after.push(self.transpose(dtype, [scratch, tensor], &in_row, &across_rows, &rows.length()));
         }
         [before, after]
     }

@@ -1,6 +1,6 @@
 //! Operands that a pointwise task first copies to scratch, so that its main loop reads them densely.
 
-use fuselift_ir::Dim;
+use fuselift_ir::{DType, Dim};
 use rustc_hash::FxHashMap;
 
 use super::{Layout, Range, Scheduler, Statement, Sweep, Transpose, Width, Write, tuning};
@@ -84,15 +84,7 @@ impl Scheduler<'_> {
             // An odd count of cache lines spreads the rows over the cache.
             let pitch = room + 64 / dtype.size() as i64;
             let to = self.copy_of(id, 2 * height * pitch, across.progress() * pitch + along.progress(), &mut copies);
-            let lanes = self.lanes(dtype.size(), &extent).max(16 / dtype.size());
-            for_tile.push(Statement::Transpose(Transpose {
-                dtype,
-                from,
-                to,
-                along: along.clone(),
-                across: across.clone(),
-                lanes,
-            }));
+            for_tile.push(self.transpose(dtype, [from, to], along, across, &extent));
         }
         for (loads, statements) in [(&staging.shared, &mut for_tile), (&staging.narrow, &mut for_row)] {
             let writes: Vec<Write> =
@@ -112,6 +104,19 @@ impl Scheduler<'_> {
             nest.rewrite(&mut self.exprs, &mut Rewriter::replacing(copies));
         }
         (for_tile, for_row)
+    }
+
+    /// Copies a tile that is dense along `across` to where it is dense along `along`, which has at least `extent` points.
+    pub(super) fn transpose(
+        &self,
+        dtype: DType,
+        [from, to]: [Place; 2],
+        along: &Range,
+        across: &Range,
+        extent: &Dim,
+    ) -> Statement {
+        let lanes = self.lanes(dtype.size(), extent).max(16 / dtype.size());
+        Statement::Transpose(Transpose { dtype, from, to, along: along.clone(), across: across.clone(), lanes })
     }
 
     /// Finds room for the copy of a load, and notes the load that stands for it.

@@ -4,6 +4,9 @@ use std::fmt;
 
 use fuselift_ir::{Error, ErrorKind, Result};
 
+/// In bytes, on every target.
+pub const CACHE_LINE: usize = 64;
+
 /// An instruction set, with the extensions that code may use.
 ///
 /// Devices with equal feature sets share their compiled kernels.

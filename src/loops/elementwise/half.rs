@@ -5,15 +5,12 @@
 use crate::ir::DType;
 use crate::loops::math::{Lanes, power_of_two};
 use crate::loops::{BinaryOp, Conversion, Lane, Op};
+pub use crate::scalar::is_half;
 
 /// What turns an f16 exponent into an f32 exponent, in place.
 const REBIAS: i64 = (127 - 15) << 23;
 const F16_SMALLEST_NORMAL: f64 = power_of_two(-14);
 const F16_INFINITY: i64 = 0x7c00;
-
-pub fn is_half(dtype: DType) -> bool {
-    matches!(dtype, DType::F16 | DType::BF16)
-}
 
 /// The nearest value of `dtype`, ties to even. f32 and f64 stay.
 pub fn round(dtype: DType, x: Lanes) -> Lanes {

@@ -66,9 +66,7 @@ pub fn scalar(b: &mut Builder, dtype: DType, bits: u64, lanes: usize) -> Value {
 }
 
 pub fn unary(b: &mut Builder, op: UnaryOp, dtype: DType, x: Value) -> Value {
-    b.hoisted(&[x], |b| {
-        expand(b, [x], |[x]| if dtype.is_float() { float::unary(op, dtype, x) } else { integer::unary(op, dtype, x) })
-    })
+    expand(b, [x], |[x]| if dtype.is_float() { float::unary(op, dtype, x) } else { integer::unary(op, dtype, x) })
 }
 
 /// The bits of `exp`, for less work.
@@ -77,13 +75,11 @@ pub fn exp_of_non_positive(b: &mut Builder, dtype: DType, x: Value) -> Value {
 }
 
 pub fn binary(b: &mut Builder, op: BinaryOp, dtype: DType, x: Value, y: Value) -> Value {
-    b.hoisted(&[x, y], |b| {
-        expand(b, [x, y], |[x, y]| match (dtype.kind(), op) {
-            (DTypeKind::Float, _) => float::binary(op, dtype, x, y),
-            (DTypeKind::Bool, BinaryOp::Min) => x & y,
-            (DTypeKind::Bool, BinaryOp::Max) => x | y,
-            _ => integer::binary(op, dtype, x, y),
-        })
+    expand(b, [x, y], |[x, y]| match (dtype.kind(), op) {
+        (DTypeKind::Float, _) => float::binary(op, dtype, x, y),
+        (DTypeKind::Bool, BinaryOp::Min) => x & y,
+        (DTypeKind::Bool, BinaryOp::Max) => x | y,
+        _ => integer::binary(op, dtype, x, y),
     })
 }
 

@@ -10,10 +10,10 @@ use crate::kernel::{ExprId, Memory, Place};
 use crate::loops::{Address, Builder, Conversion, Lane, Op, Store, Type, Value, WordOp, elementwise};
 use crate::runtime::variant::SHARED_ARGUMENT;
 use crate::schedule::Write;
+use crate::target::CACHE_LINE;
 
 /// Up to this stride, shuffles beat single lanes.
 const SHUFFLED_STRIDE: i64 = 4;
-const CACHE_LINE: usize = 64;
 
 impl Lowering<'_> {
     /// The elements of one copy, as they are in memory.
