@@ -81,6 +81,7 @@ pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};
 pub use fuselift_ir::{Callback, DType, Error, ErrorKind, Result};
+pub use runtime::watch::Cancellation;
 pub use runtime::{Allocator, Argument, Executable, Tensor, ThreadPool, Threads, View, ViewMut};
 pub use target::FeatureSet;
 

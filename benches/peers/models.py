@@ -117,6 +117,56 @@ def exported(path: Path, repo: str, loader: str, feed: Callable[[], dict], **con
     return feeds
 
 
+def decoder(path: Path, repo: str) -> dict[str, np.ndarray]:
+    """Export one step of a language model, with past keys and values. The feeds are a step after 128 tokens."""
+    import torch
+    import transformers
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(repo, attn_implementation="eager").eval()
+
+    def flattened(cache: Any) -> list[Any]:
+        return [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)]
+
+    class Step(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, input_ids: Any, attention_mask: Any, position_ids: Any, past: list[Any]) -> Any:
+            cache = transformers.DynamicCache()
+            for layer, (keys, values) in enumerate(zip(past[::2], past[1::2])):
+                cache.update(keys, values, layer)
+            result = self.model(
+                input_ids, past_key_values=cache, attention_mask=attention_mask, position_ids=position_ids
+            )
+            return result.logits, *flattened(result.past_key_values)
+
+    def step(prompt: Any, length: int) -> tuple[Any, ...]:
+        with torch.no_grad():
+            past = flattened(model(prompt).past_key_values)
+        batch, start = prompt.shape
+        positions = torch.arange(start, start + length).repeat(batch, 1)
+        return prompt[:, :length].clone(), torch.ones(batch, start + length, dtype=torch.int64), positions, past
+
+    prompt = torch.from_numpy(tokens(repo)["input_ids"])
+    # The exporter takes a size of 0 or 1 for a constant.
+    example = step(prompt[:, :5].repeat(2, 1), 3)
+    parts = [f"{layer}.{part}" for layer in range(len(example[-1]) // 2) for part in ("key", "value")]
+    names = ["input_ids", "attention_mask", "position_ids", *(f"past_key_values.{part}" for part in parts)]
+    new, old = {0: "batch", 1: "sequence"}, {0: "batch", 2: "past_sequence"}
+    torch.onnx.export(
+        Step().eval(),
+        example,
+        path,
+        input_names=names,
+        output_names=["logits", *(f"present.{part}" for part in parts)],
+        dynamic_shapes=(new, {0: "batch", 1: "total_sequence"}, new, [old] * len(parts)),
+        verbose=False,
+    )
+    *feeds, past = step(prompt, 1)
+    return {name: tensor.contiguous().numpy() for name, tensor in zip(names, [*feeds, *past])}
+
+
 def picture() -> dict[str, np.ndarray]:
     return {"pixel_values": np.random.default_rng(0).normal(size=(1, 3, 224, 224)).astype("float32")}
 
@@ -136,6 +186,7 @@ MODELS: dict[str, Callable] = {
         feed=lambda: {"input_ids": tokens("distilbert/distilgpt2")["input_ids"]},
         use_cache=False,
     ),
+    "distilgpt2_past": partial(decoder, repo="distilbert/distilgpt2"),
 }
 
 

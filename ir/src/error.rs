@@ -28,6 +28,8 @@ pub enum ErrorKind {
     OverLimit,
     /// A callback of the host's failed or panicked.
     Callback,
+    /// The caller stopped the run.
+    Cancelled,
     /// A bug in fuselift.
     Internal,
 }

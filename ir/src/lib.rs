@@ -31,6 +31,7 @@ mod number;
 #[cfg(feature = "graph")]
 mod op;
 mod signature;
+mod storage;
 #[cfg(feature = "graph")]
 mod text;
 
@@ -50,5 +51,6 @@ pub use literal::Literal;
 #[cfg(feature = "graph")]
 pub use op::{BinaryOp, CompareOp, Op, Opaque, PadAxis, ReduceOp, SliceAxis, UnaryOp};
 pub use signature::{Constraint, Input, MAX_RANK, Output, Relation, Shape, Signature, TensorType};
+pub use storage::Storage;
 #[cfg(feature = "graph")]
 pub use text::parse;

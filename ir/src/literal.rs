@@ -3,11 +3,12 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
 use crate::error::{ensure, over_limit};
+use crate::storage::{Owner, Storage};
 use crate::{DType, Element, MAX_RANK, Result, TensorType};
 
 /// An immutable tensor in row-major order. Cloning shares its bytes, which may be unaligned.
@@ -17,7 +18,7 @@ use crate::{DType, Element, MAX_RANK, Result, TensorType};
 pub struct Literal {
     dtype: DType,
     shape: SmallVec<[usize; 4]>,
-    storage: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    owner: Arc<Owner>,
     range: Range<usize>,
 }
 
@@ -34,7 +35,7 @@ impl Literal {
     /// Takes over these bytes, which are in the machine's byte order.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: Vec<u8>) -> Result<Literal> {
         let range = 0..bytes.len();
-        Literal::from_shared(dtype, shape, Arc::new(bytes), range)
+        Literal::from_storage(bytes).part(dtype, shape, range)
     }
 
     /// Shares a range of someone else's bytes, such as a mapped file.
@@ -44,16 +45,54 @@ impl Literal {
         storage: Arc<dyn AsRef<[u8]> + Send + Sync>,
         range: Range<usize>,
     ) -> Result<Literal> {
+        Literal::from_storage(storage).part(dtype, shape, range)
+    }
+
+    /// All of these bytes, as a vector of `u8` to take [parts](Self::part) of.
+    pub fn from_storage(storage: impl Storage) -> Literal {
+        let length = storage.bytes().len();
+        Literal { dtype: DType::U8, shape: [length][..].into(), owner: Owner::new(storage), range: 0..length }
+    }
+
+    /// Shares a range of its bytes.
+    pub fn part(&self, dtype: DType, shape: &[usize], range: Range<usize>) -> Result<Literal> {
         let (needed, given) = (element_count(dtype, shape)? * dtype.size(), range.len());
-        let stored = (*storage).as_ref();
+        let stored = self.bytes();
         ensure!(stored.get(range.clone()).is_some(), "bytes {range:?} lie outside a buffer of {}", stored.len());
         ensure!(given == needed, "{dtype}{shape:?} takes {needed} bytes, but {given} were given");
-        Ok(Literal { dtype, shape: shape.into(), storage, range })
+        let range = self.range.start + range.start..self.range.start + range.end;
+        Ok(Literal { dtype, shape: shape.into(), owner: self.owner.clone(), range })
     }
 
     /// The same bytes read with another dtype and shape.
     pub fn reinterpret(&self, dtype: DType, shape: &[usize]) -> Result<Literal> {
-        Literal::from_shared(dtype, shape, self.storage.clone(), self.range.clone())
+        self.part(dtype, shape, 0..self.range.len())
+    }
+
+    /// Says that its bytes will not be read soon. Those of a mapped file then leave the process's
+    /// memory, until they are read again.
+    pub fn release(&self) {
+        self.owner.storage.release(self.range.clone());
+    }
+
+    /// Another form of it, such as a packed one, which `make` computes unless that form is still in
+    /// use somewhere. Its own bytes are then [released](Self::release).
+    ///
+    /// Literals share their forms if they are the same part of one storage, with one dtype and shape.
+    /// `recipe` must tell apart all the ways of making one.
+    pub fn derive(&self, recipe: &str, make: impl FnOnce() -> Result<Literal>) -> Result<Literal> {
+        let key = format!("{:?} {} {recipe}", self.range, self.ty());
+        if let Some(form) = self.owner.form(&key) {
+            return Ok(form);
+        }
+        let form = make()?;
+        self.release();
+        Ok(self.owner.remember(key, form))
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakLiteral {
+        let Literal { dtype, shape, owner, range } = self;
+        WeakLiteral { dtype: *dtype, shape: shape.clone(), owner: Arc::downgrade(owner), range: range.clone() }
     }
 
     /// The type of the elements.
@@ -78,7 +117,7 @@ impl Literal {
 
     /// The bytes of the elements.
     pub fn bytes(&self) -> &[u8] {
-        &(*self.storage).as_ref()[self.range.clone()]
+        &self.owner.storage.bytes()[self.range.clone()]
     }
 
     /// A copy of the elements, or an error if they are not `T`s.
@@ -92,6 +131,21 @@ impl Literal {
             unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
         }));
         Ok(elements)
+    }
+}
+
+/// A literal that does not keep its bytes alive.
+pub(crate) struct WeakLiteral {
+    dtype: DType,
+    shape: SmallVec<[usize; 4]>,
+    owner: Weak<Owner>,
+    range: Range<usize>,
+}
+
+impl WeakLiteral {
+    pub(crate) fn upgrade(&self) -> Option<Literal> {
+        let owner = self.owner.upgrade()?;
+        Some(Literal { dtype: self.dtype, shape: self.shape.clone(), owner, range: self.range.clone() })
     }
 }
 

@@ -47,7 +47,8 @@ impl Device {
     }
 
     pub(super) fn new(id: usize, options: DeviceOptions, budget: Option<Arc<Budget>>) -> Device {
-        let context = Context { team: Team::new(options.threads), heap: Heap { allocator: options.allocator, budget } };
+        let heap = Heap { allocator: options.allocator, budget };
+        let context = Context { team: Team::new(options.threads), heap, ..Context::default() };
         Device { id, features: options.features.unwrap_or_else(FeatureSet::host), context: Arc::new(context) }
     }
 }

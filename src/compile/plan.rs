@@ -80,6 +80,7 @@ pub fn plan(
                 arguments: arguments.iter().map(operand).collect::<Result<_>>()?,
                 failures: checks.iter().map(|&gather| out_of_range(graph, gather)).collect(),
                 in_place: in_place::pairs(graph.signature(), &kernels[kernel], arguments),
+                nodes: fusion.groups[kernel].node_names(graph).into(),
             }))
         }
         Work::Opaque(node) => Ok(Step::Callback(CallbackStep {

@@ -1,9 +1,12 @@
 //! The groups as text: what each computes, and why each stored value is stored.
 
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
 
-use fuselift_ir::{Graph, NodeId, Op};
+use fuselift_ir::{Graph, NodeId, Op, Origin};
+use rustc_hash::FxHashSet;
 
+use super::group::Group;
 use super::{Fusion, Reason};
 
 impl Fusion {
@@ -32,6 +35,20 @@ impl Fusion {
             group.members.iter().for_each(|member| numbers[member.index()] = Some(number));
         }
         numbers
+    }
+}
+
+impl Group {
+    /// What the user calls the things that it computes: a model's nodes, or else the values.
+    pub fn node_names(&self, graph: &Graph) -> Vec<Arc<str>> {
+        let nodes = self.members.iter().copied().chain(self.roots.iter().map(|root| root.node));
+        let sources = nodes.map(|node| graph.describe_source(graph.source(node)));
+        let names = sources.filter_map(|source| match &source.origin {
+            Origin::Node(name) => Some(name),
+            _ => source.name.as_ref(),
+        });
+        let mut seen = FxHashSet::default();
+        names.filter(|&name| seen.insert(name)).cloned().collect()
     }
 }
 

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use fuselift_ir::{Result, Signature};
 use smallvec::SmallVec;
 
+use super::arenas::Arenas;
 use super::executor::{Call, Function};
 use super::layout::{Layout, Sizes};
 use super::memory::Heap;
 use super::plan::{Launch, Plan, Step};
 use super::threads::Team;
 use super::variant::KernelSource;
+use super::watch::Watch;
 use super::{Tensor, View, ViewMut, invalid, overlap};
 use crate::target::FeatureSet;
 
@@ -24,6 +26,7 @@ use crate::target::FeatureSet;
 pub struct Executable {
     function: Arc<Function>,
     context: Arc<Context>,
+    watch: Watch,
 }
 
 /// What a device runs calls with.
@@ -31,6 +34,8 @@ pub struct Executable {
 pub struct Context {
     pub team: Team,
     pub heap: Heap,
+    /// Without them, each thread keeps a small arena of its own.
+    pub arenas: Option<Arenas>,
 }
 
 /// An input of [`Executable::call_in_place`].
@@ -197,12 +202,17 @@ impl Executable {
     }
 
     pub(crate) fn new(function: Function) -> Executable {
-        Executable { function: Arc::new(function), context: Arc::default() }
+        Executable { function: Arc::new(function), context: Arc::default(), watch: Watch::default() }
     }
 
     /// The same function and code, on a device's threads and memory.
     pub(crate) fn in_context(&self, context: &Arc<Context>) -> Executable {
-        Executable { function: self.function.clone(), context: context.clone() }
+        Executable { function: self.function.clone(), context: context.clone(), watch: Watch::default() }
+    }
+
+    /// The same, with calls that can be cancelled and timed.
+    pub(crate) fn watched(&self, watch: &Watch) -> Executable {
+        Executable { watch: watch.clone(), ..self.clone() }
     }
 
     pub(crate) fn is_same_function(&self, other: &Executable) -> bool {
@@ -232,7 +242,7 @@ impl Executable {
 
     #[inline]
     fn with_call<'a, T>(&'a self, inputs: &[View], work: impl FnOnce(&mut Call<'a>) -> Result<T>) -> Result<T> {
-        let mut call = Call::new(&self.function, &self.context);
+        let mut call = Call::new(&self.function, &self.context, &self.watch);
         call.bind_inputs(inputs)?;
         work(&mut call)
     }

@@ -11,6 +11,7 @@ use super::layout::{Layout, Sizes};
 use super::memory::{Block, CACHE_LINE, Heap};
 use super::plan::{Launch, Plan, Step};
 use super::variant::{KernelSource, Variant, Variants};
+use super::watch::{Activity, Watch};
 use super::{Context, Tensor, View, ViewMut, callback, invalid};
 use crate::target::FeatureSet;
 
@@ -33,6 +34,7 @@ pub type Evaluator = Box<dyn Fn(&[View], &mut [ViewMut]) -> Result<()> + Send + 
 pub struct Call<'a> {
     pub function: &'a Function,
     pub context: &'a Context,
+    pub watch: &'a Watch,
     pub workspace: Option<&'a mut [MaybeUninit<u8>]>,
     /// The steps that write an output over an input that they read.
     pub steps_in_place: SmallVec<[usize; 2]>,
@@ -57,13 +59,17 @@ thread_local! {
 
 impl<'a> Call<'a> {
     #[inline]
-    pub fn new(function: &'a Function, context: &'a Context) -> Call<'a> {
+    pub fn new(function: &'a Function, context: &'a Context, watch: &'a Watch) -> Call<'a> {
         // Taking it out keeps a nested call, or one during the thread's exit, right.
         let mut frame = FRAME.try_with(Cell::take).ok().flatten().unwrap_or_default();
         if frame.registers.len() < function.plan.registers() {
             frame.registers.resize(function.plan.registers(), 0);
         }
-        Call { function, context, workspace: None, steps_in_place: SmallVec::new(), frame: ManuallyDrop::new(frame) }
+        if let Some(arenas) = &context.arenas {
+            frame.arena = arenas.take();
+        }
+        let frame = ManuallyDrop::new(frame);
+        Call { function, context, watch, workspace: None, steps_in_place: SmallVec::new(), frame }
     }
 
     #[inline]
@@ -140,7 +146,7 @@ impl<'a> Call<'a> {
 
     #[inline]
     fn crew(&self) -> Crew<'a> {
-        Crew { team: &self.context.team, limit: self.function.threads }
+        Crew { team: &self.context.team, limit: self.function.threads, cancellation: self.watch.cancellation.as_ref() }
     }
 
     fn take_steps(&mut self) -> Result<()> {
@@ -158,7 +164,8 @@ impl<'a> Call<'a> {
                     launch.gather_arguments(registers, arguments);
                     let variant = function.variant(launch, arguments, self.steps_in_place.contains(&position))?;
                     // SAFETY: the guards have passed, and binding has checked every tensor against the plan.
-                    let status = unsafe { crew.launch(variant, arguments, &mut scratch)? };
+                    let run = || unsafe { crew.launch(variant, arguments, &mut scratch) };
+                    let status = self.watch.over(|| Activity::Kernel(launch.nodes.clone()), run)?;
                     if status != 0 {
                         return Err(invalid(launch.failures[status as usize - 1].clone()));
                     }
@@ -176,6 +183,9 @@ impl Drop for Call<'_> {
     fn drop(&mut self) {
         // SAFETY: this is its last use.
         let mut frame = unsafe { ManuallyDrop::take(&mut self.frame) };
+        if let Some(arenas) = &self.context.arenas {
+            arenas.put_back(std::mem::take(&mut frame.arena));
+        }
         for block in [&mut frame.arena, &mut frame.scratch] {
             if block.len() > MAX_KEPT_BYTES {
                 *block = Block::default();

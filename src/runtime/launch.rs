@@ -9,11 +9,14 @@ use super::code::Code;
 use super::executor::Room;
 use super::threads::Team;
 use super::variant::{PHASE_SHIFT, Phase, SHARED_ARGUMENT, Variant};
+use super::watch::Cancellation;
 
 /// One more thread is worth this many instructions of work.
 const WORK_FOR_A_THREAD: i64 = 40_000;
 /// A thread claims its share in this many parts, so that others can take over what it is late with.
 const CLAIMS_IN_A_SHARE: i64 = 8;
+/// A call that can be cancelled looks whether it is after about this many instructions.
+const WORK_BETWEEN_CHECKS: i64 = 10_000_000;
 /// A kernel may read one vector of scratch in place of an element that is not there. The rest keeps
 /// neighbouring threads' scratch off each other's pages, where prefetchers would share it.
 const SCRATCH_MARGIN: usize = 4096;
@@ -29,6 +32,7 @@ struct NoScratch([u8; SCRATCH_MARGIN]);
 pub struct Crew<'a> {
     pub team: &'a Team,
     pub limit: Option<usize>,
+    pub cancellation: Option<&'a Cancellation>,
 }
 
 /// The memory of one launch: each thread's scratch, and then what its phases share.
@@ -55,16 +59,18 @@ impl Crew<'_> {
         let call = Call { code, arguments, scratch, scratch_bytes };
         for (number, phase) in (0..).zip(&variant.phases) {
             let (first, tasks) = (number << PHASE_SHIFT, phase.tasks.get(arguments));
+            let checks = self.cancellation.map_or(0, |_| phase.work.get(arguments) / WORK_BETWEEN_CHECKS);
             // SAFETY: the caller vouches for the arguments, and there is scratch for `threads`.
             let status = unsafe {
                 match if threads > 1 { threads_worth(phase, arguments).min(threads) } else { 1 } {
-                    1 => call.run(0, first, first + tasks),
-                    threads => call.run_on(self.team, threads, first, tasks),
+                    1 if checks == 0 => call.run(0, first, first + tasks),
+                    threads => call.run_on(self, threads, first, tasks, checks),
                 }
             };
             if status != 0 {
                 return Ok(status);
             }
+            self.cancellation.map_or(Ok(()), Cancellation::check)?;
         }
         Ok(0)
     }
@@ -121,16 +127,17 @@ impl Call<'_> {
     /// # Safety
     /// As for [`Crew::launch`]; and there is scratch for `threads` seats.
     #[inline(never)]
-    unsafe fn run_on(&self, team: &Team, threads: usize, first: i64, tasks: i64) -> i64 {
+    unsafe fn run_on(&self, crew: Crew, threads: usize, first: i64, tasks: i64, least_claims: i64) -> i64 {
         let boundary = |seat: usize| first + (i128::from(tasks) * seat as i128 / threads as i128) as i64;
         let shares: SmallVec<[Share; 8]> =
             (0..threads).map(|seat| Share { next: boundary(seat).into(), end: boundary(seat + 1) }).collect();
-        let claim = (tasks / (threads as i64 * CLAIMS_IN_A_SHARE)).max(1);
+        let claim = (tasks / (threads as i64 * CLAIMS_IN_A_SHARE).max(least_claims)).max(1);
+        let is_cancelled = || crew.cancellation.is_some_and(Cancellation::is_cancelled);
         let failure = AtomicI64::new(0);
-        team.share(threads, &|seat| {
+        crew.team.share(threads, &|seat| {
             for share in shares[seat..].iter().chain(&shares[..seat]) {
                 let claims = std::iter::repeat_with(|| share.next.fetch_add(claim, Ordering::Relaxed));
-                for start in claims.take_while(|&start| start < share.end) {
+                for start in claims.take_while(|&start| start < share.end && !is_cancelled()) {
                     // SAFETY: each seat has one thread, and each task is claimed once.
                     let status = unsafe { self.run(seat, start, share.end.min(start + claim)) };
                     if status != 0 {

@@ -93,7 +93,7 @@ impl Block {
         let allocation = match &heap.allocator {
             Some(allocator) => Allocation::hosted(bytes, allocator),
             None => recycled(bytes).or_else(|| Allocation::new(bytes)).or_else(|| {
-                RECYCLED.try_lock().ok()?.clear();
+                free_recycled();
                 Allocation::new(bytes)
             }),
         };
@@ -122,9 +122,14 @@ impl Block {
         Ok(self.start())
     }
 
+    /// Empties it, and gives its memory to the system in place of keeping it for another block.
+    pub fn free(&mut self) {
+        (self.allocation, self.charge) = (None, None);
+    }
+
     #[cold]
     fn replace(&mut self, bytes: usize, heap: &Heap) -> Result<()> {
-        *self = Block::default();
+        self.free();
         *self = Block::new(bytes, heap)?;
         Ok(())
     }
@@ -163,6 +168,12 @@ impl Drop for Charge {
     }
 }
 
+pub fn free_recycled() {
+    if let Ok(mut recycled) = RECYCLED.try_lock() {
+        recycled.clear();
+    }
+}
+
 fn recycle(allocation: Allocation) {
     let Ok(mut recycled) = RECYCLED.try_lock() else { return };
     recycled.push(allocation);
@@ -187,6 +198,8 @@ impl Allocation {
             let layout = Layout::from_size_align(bytes, HUGE_PAGE).ok()?.pad_to_align();
             return Some(Allocation { start: pages::map(layout)?, layout, allocator: None });
         }
+        // A tensor that grows a little with each call, as a decoder's past does, then still fits.
+        let bytes = if bytes >= RECYCLED_FROM { bytes.next_multiple_of(bytes.next_power_of_two() / 8) } else { bytes };
         let layout = Layout::from_size_align(bytes + CACHE_LINE - MALLOC_ALIGNMENT, MALLOC_ALIGNMENT).ok()?;
         // SAFETY: the size is not 0.
         let start = NonNull::new(unsafe { alloc(layout) })?;

@@ -1,5 +1,6 @@
 //! What runs compiled code. It builds without the compiler, and knows nothing of graphs.
 
+pub(crate) mod arenas;
 pub(crate) mod arithmetic;
 mod callback;
 pub(crate) mod code;
@@ -18,6 +19,7 @@ mod tensor;
 pub(crate) mod threads;
 pub(crate) mod variant;
 mod view;
+pub(crate) mod watch;
 
 pub(crate) use executable::Context;
 pub use executable::{Argument, Executable};

@@ -12,6 +12,7 @@ use super::arithmetic::{Operand, Program, Stop};
 use super::invalid;
 use super::layout::{Layout, Sizes, for_each_axis};
 use super::view::View;
+use super::watch::NodeNames;
 
 pub struct Plan {
     pub signature: Arc<Signature>,
@@ -73,6 +74,8 @@ pub struct Launch {
     pub failures: Vec<String>,
     /// The pairs of an input and an output that may be the same elements in memory.
     pub in_place: Vec<(usize, usize)>,
+    /// For profiles.
+    pub nodes: NodeNames,
 }
 
 pub struct CallbackStep {

@@ -18,17 +18,24 @@ const SPIN: Duration = Duration::from_micros(100);
 pub struct Pool {
     /// Each starts when it is first wanted; `None` if the system refused.
     workers: Vec<OnceLock<Option<Worker>>>,
+    /// How many threads are in [`share`](Self::share).
+    callers: AtomicUsize,
 }
 
 impl Pool {
     pub fn new(workers: usize) -> Pool {
-        Pool { workers: (0..workers).map(|_| OnceLock::new()).collect() }
+        Pool { workers: (0..workers).map(|_| OnceLock::new()).collect(), callers: AtomicUsize::new(0) }
     }
 
     /// Runs `work(0)` on this thread, and perhaps `work(seat)` for other seats below `threads` on
     /// idle workers. If some of the first are busy, it tries up to `workers()`, which may be slow to
     /// find out. Any one of these calls must be able to do the whole job, and none may panic.
     pub fn share(&self, threads: usize, workers: impl Fn() -> usize, work: &(dyn Fn(usize) + Sync)) {
+        // With more threads than CPUs, a caller would wait for a helper that the system has put aside.
+        let threads = match self.callers.fetch_add(1, Ordering::Relaxed) {
+            0 => threads,
+            others => threads.min((workers() + 1) / (others + 1)),
+        };
         let job = Job { work, finished: AtomicUsize::new(0) };
         let offer = ptr::from_ref(&job).cast_mut().cast::<()>();
         let mut offered: SmallVec<[&Worker; 16]> = SmallVec::new();
@@ -45,6 +52,7 @@ impl Pool {
         work(0);
         let taken = offered.iter().filter(|worker| !worker.withdraw(offer)).count();
         spin_until(|| job.finished.load(Ordering::Acquire) == taken);
+        self.callers.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
