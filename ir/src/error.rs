@@ -24,6 +24,8 @@ pub enum ErrorKind {
     InvalidInput,
     /// The input is right, but fuselift or this machine cannot handle it.
     Unsupported,
+    /// A model cannot be imported without knowing more of the inputs that it will get.
+    NeedsInputs,
     /// The input is beyond a documented limit, or memory ran out.
     OverLimit,
     /// A callback of the host's failed or panicked.

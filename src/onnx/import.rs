@@ -111,7 +111,7 @@ impl<'m, 'b> Scope<'m, 'b> {
         let shape: Vec<Dim> = match (&ty.shape, example) {
             (Some(shape), _) => (0..).zip(&shape.dim).map(|(axis, dim)| declared_size(name, axis, dim)).collect(),
             (None, Some(example)) => (0..example.len()).map(|axis| unknown_size(name, axis)).collect(),
-            (None, None) => return Err(unsupported!("its rank is not declared, so it must be fed at import")),
+            (None, None) => return Err(needs_inputs!("its rank is not declared, so it must be fed at import")),
         };
         builder.set_origin(Origin::Node(name.into()));
         let value = builder.input(name, weights::dtype(ty.elem_type.into())?, &shape);

@@ -14,6 +14,11 @@ macro_rules! unsupported {
     ($($message:tt)*) => { fuselift_ir::Error::new(fuselift_ir::ErrorKind::Unsupported, format!($($message)*)) };
 }
 
+/// For what the import could do if it knew an input's shape or elements. A session then tries again with those.
+macro_rules! needs_inputs {
+    ($($message:tt)*) => { fuselift_ir::Error::new(fuselift_ir::ErrorKind::NeedsInputs, format!($($message)*)) };
+}
+
 /// Returns an invalid-input error unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($message:tt)*) => {

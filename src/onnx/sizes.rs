@@ -78,7 +78,7 @@ impl<'b> Sizes<'b> {
 
     /// The number that `size` is now, and that every call must then keep to.
     pub fn fix(&self, size: &Dim, what: &str) -> Result<i64> {
-        let unknown = || unsupported!("{what} must be known at import, but it is {size}, which an input decides");
+        let unknown = || needs_inputs!("{what} must be known at import, but it is {size}, which an input decides");
         let number = self.expected(size).ok_or_else(unknown)?;
         if size.as_constant().is_none() {
             let reason = format!("{size} is {what}, and the model was imported for its being {number}");
