@@ -36,7 +36,7 @@ mod storage;
 mod text;
 
 #[cfg(feature = "graph")]
-pub use builder::{Builder, Operand, Slice, Value};
+pub use builder::{Builder, ConvOptions, Operand, Slice, Value};
 pub use callback::{Callback, CallbackError, Dense, DenseMut};
 pub use dim::{Atom, Dim, Symbol, Term};
 pub use dtype::{DType, DTypeKind, Element};
@@ -49,7 +49,7 @@ pub use graph::{Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
 pub use interpret::{evaluate_op, interpret};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
-pub use op::{BinaryOp, CompareOp, Op, Opaque, PadAxis, ReduceOp, SliceAxis, UnaryOp};
+pub use op::{BinaryOp, CompareOp, Op, Opaque, PadAxis, ReduceOp, SliceAxis, UnaryOp, WindowAxis};
 pub use signature::{Constraint, Input, MAX_RANK, Output, Relation, Shape, Signature, TensorType};
 pub use storage::Storage;
 #[cfg(feature = "graph")]

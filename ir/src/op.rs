@@ -35,6 +35,9 @@ pub enum Op {
     Bitcast(DType),
     /// A reduction over these axes, in ascending order, which stay with size 1.
     Reduce(ReduceOp, SmallVec<[usize; 4]>),
+    /// The sum of the two operands' products over these axes, in ascending order, which stay with
+    /// size 1. The operands have one rank, and along each axis one size, unless one of them has 1.
+    Contract(SmallVec<[usize; 4]>),
     /// The operand repeated to this shape, aligned at the last axis. Each of its sizes is 1 or the
     /// result's; for a symbolic size, which of the two may be known only at run time.
     Broadcast(Shape),
@@ -44,6 +47,8 @@ pub enum Op {
     Reshape(Shape),
     /// A regular selection along each axis.
     Slice(Vec<SliceAxis>),
+    /// One axis replaced by two: overlapping windows, and the elements of each.
+    Window(Box<WindowAxis>),
     /// The operands one after another along this axis.
     Concat(usize),
     /// The first operand surrounded by the second, which is 0-d.
@@ -76,6 +81,21 @@ pub struct SliceAxis {
     pub step: Dim,
     /// How many are taken.
     pub count: Dim,
+}
+
+/// Element `j` of window `i` is element `i*step + j*dilation` of the operand, always in range.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct WindowAxis {
+    /// The axis that the windows slide along.
+    pub axis: usize,
+    /// How many windows there are.
+    pub count: Dim,
+    /// How many elements each has; at least 1.
+    pub size: Dim,
+    /// The distance between windows; at least 1.
+    pub step: Dim,
+    /// The distance between a window's elements; at least 1.
+    pub dilation: Dim,
 }
 
 /// The padding of one axis; neither amount is negative.

@@ -66,7 +66,13 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
         };
         let row_length = match op {
             Op::Reduce(_, axes) => Some(axes.iter().map(|&axis| &graph.ty(ids[0]).shape[axis]).product()),
-            Op::Broadcast(_) | Op::Slice(_) | Op::Concat(_) | Op::Pad(_) | Op::Gather(_) | Op::Opaque(_) => None,
+            Op::Broadcast(_)
+            | Op::Slice(_)
+            | Op::Window(_)
+            | Op::Concat(_)
+            | Op::Pad(_)
+            | Op::Gather(_)
+            | Op::Opaque(_) => None,
             _ => operands().find_map(|operand| operand.row_length.clone()),
         };
         let elements = graph.ty(node).shape.iter().map(guess).product();
@@ -125,7 +131,7 @@ impl Size {
 }
 
 pub fn is_view(op: &Op) -> bool {
-    matches!(op, Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_))
+    matches!(op, Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) | Op::Window(_))
 }
 
 pub fn is_too_complex(index: &Index) -> bool {

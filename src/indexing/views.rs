@@ -9,7 +9,7 @@ use super::{Domain, Facts};
 /// A position in a tensor: one expression for each of its axes.
 pub type Index = Rc<[Dim]>;
 
-/// For an elementwise op, a broadcast, a transpose, a reshape or a slice, and for the data of a pad.
+/// For an elementwise op, a broadcast, a transpose, a reshape, a slice or a window, and for the data of a pad.
 pub fn operand_index(graph: &Graph, node: NodeId, index: &Index, domain: &Domain) -> Index {
     let shape = &graph.ty(node).shape;
     let operand_shape = || &graph.ty(graph.operands(node)[0]).shape;
@@ -31,6 +31,10 @@ pub fn operand_index(graph: &Graph, node: NodeId, index: &Index, domain: &Domain
         Op::Reshape(_) => reshaped(index, shape, operand_shape(), domain).into(),
         Op::Slice(axes) => {
             axes.iter().zip(&**index).map(|(axis, position)| position * &axis.step + &axis.start).collect()
+        }
+        Op::Window(window) => {
+            let position = &index[window.axis] * &window.step + &index[window.axis + 1] * &window.dilation;
+            gathered_index(index, window.axis, 2, position)
         }
         Op::Pad(axes) => axes.iter().zip(&**index).map(|(axis, position)| position - &axis.before).collect(),
         _ => index.clone(),

@@ -145,7 +145,7 @@ impl KernelBuilder<'_> {
                     _ => Expr::Cast(value),
                 }
             }
-            Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) => {
+            Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) | Op::Window(_) => {
                 return self.value(operands[0], &operand_index(graph, node, index, domain), when);
             }
             Op::Reduce(op, axes) => {

@@ -27,6 +27,7 @@ impl Abbreviations {
             Op::Slice(axes) => {
                 axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.step, &mut axis.count]).collect()
             }
+            Op::Window(window) => vec![&mut window.count, &mut window.size, &mut window.step, &mut window.dilation],
             Op::Pad(axes) => axes.iter_mut().flat_map(|axis| [&mut axis.before, &mut axis.after]).collect(),
             Op::Opaque(opaque) => opaque.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
             _ => Vec::new(),

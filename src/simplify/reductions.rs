@@ -30,6 +30,20 @@ impl Simplifier<'_> {
         Ok(Some(expanded))
     }
 
+    pub(super) fn expand_contraction(&mut self, axes: &[usize], operands: &[NodeId]) -> Result<Option<NodeId>> {
+        let (a, b) = (self.ty(operands[0]), self.ty(operands[1]));
+        let common: Shape = a.shape.iter().zip(&b.shape).map(|(a, b)| if *a == 1 { b } else { a }.clone()).collect();
+        let wide = if is_half(a.dtype) { DType::F32 } else { a.dtype };
+        let mut factors = [operands[0], operands[1]];
+        for factor in &mut factors {
+            *factor = self.add(Op::Cast(wide), &[*factor])?;
+            *factor = self.add(Op::Broadcast(common.clone()), &[*factor])?;
+        }
+        let products = self.add(Op::Binary(BinaryOp::Mul), &factors)?;
+        let sums = self.reduce(ReduceOp::Sum, axes, products)?;
+        self.add(Op::Cast(a.dtype), &[sums]).map(Some)
+    }
+
     /// The least position that holds the extreme or a NaN. Two plain passes vectorise better than
     /// one that carries pairs.
     fn position_of(&mut self, extreme: ReduceOp, axes: &[usize], x: NodeId, count: &Dim) -> Result<NodeId> {

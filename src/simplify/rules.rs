@@ -14,6 +14,7 @@ impl Simplifier<'_> {
         let graph = &*self.graph;
         let before_first = graph.operands(first).first().copied();
         let (op, operand) = match (op, graph.op(first), before_first) {
+            (Op::Contract(axes), ..) => return self.expand_contraction(axes, operands),
             (Op::Reduce(op, axes), ..) => return self.expand_reduction(*op, axes, first),
             (Op::Reshape(_), Op::Reshape(_), Some(source)) | (Op::Bitcast(_), Op::Bitcast(_), Some(source)) => {
                 (op.clone(), source)

@@ -54,13 +54,16 @@ fn prevails(size: &Dim, other: &Dim) -> bool {
 }
 
 impl Builder {
+    pub(super) fn common_shape(&self, a: &[Dim], b: &[Dim]) -> Option<Shape> {
+        self.state.borrow_mut().broadcasts.common_shape(a, b)
+    }
+
     /// Applies an elementwise op, after broadcasting its operands to one shape.
     #[track_caller]
     pub(super) fn elementwise<'b, const N: usize>(&'b self, op: Op, mut operands: [Value<'b>; N]) -> Value<'b> {
         let types = operands.map(Value::ty);
-        let common = types[1..].iter().try_fold(types[0].shape.clone(), |shape, other| {
-            self.state.borrow_mut().broadcasts.common_shape(&shape, &other.shape)
-        });
+        let common =
+            types[1..].iter().try_fold(types[0].shape.clone(), |shape, other| self.common_shape(&shape, &other.shape));
         // The last two operands share a dtype. Saying so now shows the shapes that the user wrote.
         let (a, b) = (types[N - 2].dtype, types[N - 1].dtype);
         let problem = match common {
@@ -88,8 +91,7 @@ impl<'b> Value<'b> {
     #[track_caller]
     pub fn broadcast_with(self, shape: impl IntoIterator<Item = impl Into<Dim>>) -> Value<'b> {
         let (own, other): (Shape, Shape) = (self.shape(), shape.into_iter().map(Into::into).collect());
-        let common = self.builder.state.borrow_mut().broadcasts.common_shape(&own, &other);
-        let Some(common) = common else {
+        let Some(common) = self.builder.common_shape(&own, &other) else {
             return self.builder.fail(invalid!("{} does not broadcast with the shape {other:?}", self.ty()));
         };
         // No op reads a tensor of the other shape, so this one is there only for its constraints.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::error::{ensure, invalid, over_limit};
-use crate::{Builder, Dim, MAX_RANK, Op, Operand, PadAxis, Relation, Result, Shape, Value};
+use crate::{Builder, Dim, MAX_RANK, Op, Operand, PadAxis, Relation, Result, Shape, SliceAxis, Value};
 
 type Axes = SmallVec<[usize; 4]>;
 
@@ -88,12 +88,40 @@ impl<'b> Value<'b> {
         }
     }
 
+    /// Follows each element along the axis with `stride - 1` zeros.
+    #[track_caller]
+    pub(crate) fn spread(self, axis: usize, stride: &Dim) -> Value<'b> {
+        let mut shape = self.shape();
+        let Some(size) = shape.get_mut(axis).filter(|_| *stride != 1) else { return self };
+        *size = &*size * stride;
+        self.expand_dims(&[axis as i64 + 1]).pad_axis(axis + 1, Dim::ZERO, stride - 1).reshape(shape)
+    }
+
+    #[track_caller]
+    pub(crate) fn pad_axis(self, axis: usize, before: Dim, after: Dim) -> Value<'b> {
+        if before == 0 && after == 0 {
+            return self;
+        }
+        let amounts = |own| if own == axis { (before.clone(), after.clone()) } else { (Dim::ZERO, Dim::ZERO) };
+        self.pad((0..self.rank()).map(amounts), 0)
+    }
+
+    /// A slice of one axis, which nothing clamps.
+    #[track_caller]
+    pub(crate) fn take_along(self, axis: usize, slice: SliceAxis) -> Value<'b> {
+        let whole = |count| SliceAxis { start: Dim::ZERO, step: Dim::ONE, count };
+        let mut axes: Vec<SliceAxis> = self.shape().into_iter().map(whole).collect();
+        let Some(own) = axes.get_mut(axis).filter(|own| **own != slice) else { return self };
+        *own = slice;
+        self.builder.apply(Op::Slice(axes), &[self])
+    }
+
     pub(super) fn failed(self) -> Value<'b> {
         Value { node: None, ..self }
     }
 
     /// The position that `axis` means among `rank` axes.
-    pub(super) fn axis(self, axis: i64, rank: usize) -> Result<usize> {
+    pub(crate) fn axis(self, axis: i64, rank: usize) -> Result<usize> {
         let position = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });
         position
             .ok()

@@ -2,9 +2,11 @@
 
 mod broadcast;
 mod composite;
+mod convolution;
 mod elementwise;
 mod indexing;
 mod operand;
+mod product;
 mod reduce;
 mod resume;
 mod slice;
@@ -23,6 +25,7 @@ use crate::{
     Result, Shape, Symbol, TensorType,
 };
 
+pub use convolution::ConvOptions;
 pub(crate) use operand::Argument;
 pub use operand::Operand;
 pub use slice::Slice;

@@ -19,7 +19,7 @@ pub(super) fn slice<'b>(cotangent: Value<'b>, axes: &[SliceAxis], shape: &[Dim])
         let backwards = Dim::ONE - is_positive(step);
         let last = &backwards * (count - 1);
         let ascending = SliceAxis { start: last.clone(), step: Dim::ONE - backwards * 2, count: count.clone() };
-        gradient = slice_axis(gradient, axis, ascending);
+        gradient = gradient.take_along(axis, ascending);
 
         // Only an empty slice can start outside the axis.
         let lowest = start + last * step;
@@ -31,10 +31,10 @@ pub(super) fn slice<'b>(cotangent: Value<'b>, axes: &[SliceAxis], shape: &[Dim])
             large => large.minimum(size).maximum(&Dim::ONE),
         };
         gradient = if stride == 1 {
-            pad_axis(gradient, axis, lowest.clone(), size - lowest - count)
+            gradient.pad_axis(axis, lowest.clone(), size - lowest - count)
         } else {
-            let spread = pad_axis(spread(gradient, axis, &stride), axis, lowest.clone(), size - lowest);
-            slice_axis(spread, axis, from(Dim::ZERO, size.clone()))
+            let spread = gradient.spread(axis, &stride).pad_axis(axis, lowest.clone(), size - lowest);
+            spread.take_along(axis, from(Dim::ZERO, size.clone()))
         };
     }
     gradient
@@ -91,31 +91,6 @@ pub(super) fn gather<'b>(cotangent: Value<'b>, axis: usize, indices: Value<'b>, 
 /// All of its elements along one of `rank` axes.
 fn along(value: Value<'_>, axis: usize, rank: usize) -> Value<'_> {
     value.reshape((0..rank).map(|other| if other == axis { value.ty().elements() } else { Dim::ONE }))
-}
-
-/// Follows each element along the axis with `stride - 1` zeros.
-fn spread<'b>(value: Value<'b>, axis: usize, stride: &Dim) -> Value<'b> {
-    let mut shape = value.shape();
-    shape[axis] = &shape[axis] * stride;
-    pad_axis(value.expand_dims(&[axis as i64 + 1]), axis + 1, Dim::ZERO, stride - 1).reshape(shape)
-}
-
-fn pad_axis(value: Value<'_>, axis: usize, before: Dim, after: Dim) -> Value<'_> {
-    if before == 0 && after == 0 {
-        return value;
-    }
-    let mut amounts = vec![(Dim::ZERO, Dim::ZERO); value.rank()];
-    amounts[axis] = (before, after);
-    value.pad(amounts, 0)
-}
-
-fn slice_axis(value: Value<'_>, axis: usize, slice: SliceAxis) -> Value<'_> {
-    let mut axes: Vec<SliceAxis> = value.shape().into_iter().map(|size| from(Dim::ZERO, size)).collect();
-    if axes[axis] == slice {
-        return value;
-    }
-    axes[axis] = slice;
-    value.builder().apply(Op::Slice(axes), &[value])
 }
 
 fn from(start: Dim, count: Dim) -> SliceAxis {

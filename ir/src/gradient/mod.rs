@@ -3,6 +3,7 @@
 mod elementwise;
 mod function;
 mod indexing;
+mod product;
 mod reduce;
 mod softmax;
 
@@ -160,6 +161,8 @@ impl<'b> Tape<'b> {
                 Op::Select => step.operands[0].select(0, cotangent),
                 Op::Cast(_) => cotangent.cast(operand.dtype()),
                 Op::Reduce(op, axes) => reduce::reduction(*op, axes, &step),
+                Op::Contract(_) => product::contraction(&step, position),
+                Op::Window(window) => product::window(cotangent, window, &operand.shape()[window.axis]),
                 Op::Broadcast(_) => reduce::broadcast(cotangent, &operand.shape()),
                 Op::Transpose(permutation) => indexing::transpose(cotangent, permutation),
                 Op::Reshape(_) => cotangent.reshape(operand.shape()),

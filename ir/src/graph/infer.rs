@@ -87,6 +87,10 @@ fn reshaping(op: &Op, operands: &[&TensorType]) -> Result<TensorType> {
         true => Ok(()),
         false => Err(invalid!("there is no axis {axis}")),
     };
+    let check_axes = |axes: &[usize]| {
+        ensure!(!axes.is_empty() && axes.is_sorted_by(|a, b| a < b), "the axes {axes:?} must be distinct and ascend");
+        check_axis(axes[axes.len() - 1])
+    };
     let shape = match (op, &operands[1..]) {
         (Op::Cast(to), []) => {
             dtype = *to;
@@ -94,15 +98,31 @@ fn reshaping(op: &Op, operands: &[&TensorType]) -> Result<TensorType> {
         }
         (Op::Reduce(op, axes), []) => {
             ensure!(op.accepts(dtype), "it is not defined for {dtype}");
-            ensure!(
-                !axes.is_empty() && axes.is_sorted_by(|a, b| a < b),
-                "the axes {axes:?} must be distinct and ascend"
-            );
-            check_axis(axes[axes.len() - 1])?;
+            check_axes(axes)?;
             if matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax) {
                 dtype = DType::I64;
             }
             (0..rank).map(|axis| if axes.contains(&axis) { Dim::ONE } else { shape[axis].clone() }).collect()
+        }
+        (Op::Contract(axes), [other]) => {
+            check_same_dtype(operands)?;
+            ensure!(dtype != DType::Bool, "it is not defined for bool");
+            ensure!(other.rank() == rank, "the ranks differ");
+            check_axes(axes)?;
+            let sizes = || shape.iter().zip(&other.shape);
+            ensure!(
+                sizes().all(|(a, b)| a == b || *a == 1 || *b == 1),
+                "the sizes of an axis differ, and neither is 1"
+            );
+            let mut common: Shape = sizes().map(|(a, b)| if *a == 1 { b } else { a }.clone()).collect();
+            axes.iter().for_each(|&axis| common[axis] = Dim::ONE);
+            common
+        }
+        (Op::Window(window), []) => {
+            check_axis(window.axis)?;
+            [&window.step, &window.dilation].into_iter().try_for_each(check_dim)?;
+            let (before, after) = (&shape[..window.axis], &shape[window.axis + 1..]);
+            before.iter().chain([&window.count, &window.size]).chain(after).cloned().collect()
         }
         (Op::Broadcast(target), []) => {
             ensure!(target.len() >= rank, "the shape {target:?} has too few axes");

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::infer::{Application, check_dim};
 use super::proof::{at_least_zero, is_positive, magnitude, proves_non_negative};
-use crate::{Dim, Graph, NodeId, Op, ReduceOp, Relation, Result, SliceAxis, TensorType};
+use crate::{Dim, Graph, NodeId, Op, ReduceOp, Relation, Result, SliceAxis, TensorType, WindowAxis};
 
 /// A [`Constraint`](crate::Constraint) without its reason.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,7 +88,17 @@ fn requirements(op: &Op, operands: &[&TensorType], result: &TensorType, require:
                 require(Condition::at_most(1, &operands[0].shape[axis]), &|| format!("axis {axis} must not be empty"))?;
             }
         }
-        Op::Reduce(..) => {}
+        Op::Reduce(..) | Op::Contract(_) => {}
+        Op::Window(window) => {
+            let WindowAxis { axis, count, size, step, dilation } = &**window;
+            for (name, amount) in [("size", size), ("step", step), ("dilation", dilation)] {
+                require(Condition::at_most(1, amount), &|| format!("the {name} of a window must be positive"))?;
+            }
+            let available = (&operands[0].shape[*axis] - (size - 1) * dilation - 1).floor_div(step) + 1;
+            let reason = || format!("the windows must lie within axis {axis}");
+            require(Condition::at_most(0, count), &reason)?;
+            require(Condition::at_most(count, available), &reason)?;
+        }
         Op::Broadcast(target) => {
             let aligned = operands[0].shape.iter().rev().zip(target.iter().rev());
             for (size, wanted) in aligned.filter(|(size, wanted)| size != wanted && **size != 1) {

@@ -118,6 +118,9 @@ impl Graph {
             Op::Size(dim) | Op::Iota(dim) => check(dim),
             Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter().try_for_each(check),
             Op::Slice(axes) => axes.iter().flat_map(|axis| [&axis.start, &axis.step, &axis.count]).try_for_each(check),
+            Op::Window(window) => {
+                [&window.count, &window.size, &window.step, &window.dilation].into_iter().try_for_each(check)
+            }
             Op::Pad(axes) => axes.iter().flat_map(|axis| [&axis.before, &axis.after]).try_for_each(check),
             Op::Opaque(opaque) => opaque.results.iter().flat_map(|ty| &ty.shape).try_for_each(check),
             _ => Ok(()),

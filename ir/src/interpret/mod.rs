@@ -93,6 +93,10 @@ pub fn evaluate_op(
         (Op::Cast(_), [x]) => output.extend(positions.map(|at| x.number_at(at).cast(dtype))),
         (Op::Bitcast(_) | Op::Reshape(_), [x]) => output.extend(positions.map(|at| x.bits_at(at))),
         (Op::Reduce(op, axes), [x]) => reduce::reduce(*op, axes, x, &mut output),
+        (Op::Contract(axes), [a, b]) => reduce::contract(axes, a, b, &mut output),
+        (Op::Window(window), [x]) => {
+            movement::window(x, window.axis, extent(&window.step)?, extent(&window.dilation)?, &mut output);
+        }
         (Op::Broadcast(_), [x]) => movement::broadcast(x, &mut output),
         (Op::Transpose(permutation), [x]) => movement::transpose(x, permutation, &mut output),
         (Op::Slice(axes), [x]) => {

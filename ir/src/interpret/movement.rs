@@ -33,12 +33,25 @@ fn copy(x: &Literal, first: usize, axes: &[Axis], output: &mut Filling<'_>) {
 }
 
 pub(super) fn broadcast(x: &Literal, output: &mut Filling<'_>) {
-    let mut axes: Vec<Axis> = output.shape.iter().map(|&size| Axis { size, stride: 0 }).collect();
+    copy(x, 0, &broadcast_axes(x, output.shape), output);
+}
+
+/// The axes of a walk over `x` repeated to this shape.
+pub(super) fn broadcast_axes(x: &Literal, shape: &[usize]) -> Vec<Axis> {
+    let mut axes: Vec<Axis> = shape.iter().map(|&size| Axis { size, stride: 0 }).collect();
     for (axis, own) in axes.iter_mut().rev().zip(dense_axes(x.shape()).into_iter().rev()) {
         if own.size != 1 {
             axis.stride = own.stride;
         }
     }
+    axes
+}
+
+pub(super) fn window(x: &Literal, axis: usize, step: usize, dilation: usize, output: &mut Filling<'_>) {
+    let mut axes = dense_axes(x.shape());
+    let part = |size: usize, distance: usize| Axis { size, stride: distance.wrapping_mul(axes[axis].stride) };
+    let parts = [part(output.shape[axis], step), part(output.shape[axis + 1], dilation)];
+    axes.splice(axis..=axis, parts);
     copy(x, 0, &axes, output);
 }
 

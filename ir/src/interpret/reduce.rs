@@ -2,19 +2,36 @@
 
 use super::Filling;
 use super::element::binary;
-use super::movement::{Axis, dense_axes, positions};
+use super::movement::{Axis, broadcast_axes, dense_axes, positions};
 use crate::number::{Number, integer_range};
 use crate::{BinaryOp, DType, Literal, ReduceOp};
 
 pub(super) fn reduce(op: ReduceOp, reduced: &[usize], x: &Literal, output: &mut Filling<'_>) {
-    let (mut along, mut across): (Vec<Axis>, Vec<Axis>) = Default::default();
-    for (number, axis) in dense_axes(x.shape()).into_iter().enumerate() {
-        if reduced.contains(&number) { &mut along } else { &mut across }.push(axis);
-    }
+    let (along, across) = along_and_across(dense_axes(x.shape()), reduced);
     for first in positions(0, &across) {
         let row = positions(first, &along).map(|at| x.number_at(at));
         output.push(reduce_row(op, x.dtype(), row).cast(output.dtype));
     }
+}
+
+pub(super) fn contract(summed: &[usize], a: &Literal, b: &Literal, output: &mut Filling<'_>) {
+    let common: Vec<usize> = a.shape().iter().zip(b.shape()).map(|(&a, &b)| if a == 1 { b } else { a }).collect();
+    let [(a_along, a_across), (b_along, b_across)] =
+        [a, b].map(|x| along_and_across(broadcast_axes(x, &common), summed));
+    let wide = if a.dtype().is_float() { DType::F64 } else { a.dtype() };
+    for (a_first, b_first) in positions(0, &a_across).zip(positions(0, &b_across)) {
+        let pairs = positions(a_first, &a_along).zip(positions(b_first, &b_along));
+        let products = pairs.map(|(a_at, b_at)| binary(BinaryOp::Mul, wide, a.number_at(a_at), b.number_at(b_at)));
+        output.push(reduce_row(ReduceOp::Sum, wide, products).cast(output.dtype));
+    }
+}
+
+fn along_and_across(axes: Vec<Axis>, reduced: &[usize]) -> (Vec<Axis>, Vec<Axis>) {
+    let (mut along, mut across): (Vec<Axis>, Vec<Axis>) = Default::default();
+    for (number, axis) in axes.into_iter().enumerate() {
+        if reduced.contains(&number) { &mut along } else { &mut across }.push(axis);
+    }
+    (along, across)
 }
 
 fn reduce_row(op: ReduceOp, dtype: DType, row: impl ExactSizeIterator<Item = Number>) -> Number {

@@ -58,6 +58,10 @@ impl<'p> Arguments<'p> {
         self.operand(name).into_value(builder)
     }
 
+    pub fn size_or(&self, name: &str, default: i64) -> Dim {
+        self.sizes(name).first().cloned().unwrap_or(default.into())
+    }
+
     pub fn sizes(&self, name: &str) -> &[Dim] {
         self.sizes.iter().find(|(own, _)| *own == name).map_or(&[], |(_, sizes)| sizes)
     }
@@ -111,10 +115,12 @@ impl<'p, 't> Parser<'p, 't> {
     fn argument(&mut self, parameter: &'static str, arguments: &mut Arguments<'p>) -> Result<()> {
         match parameter {
             "parts" => arguments.parts = self.list("[", "]", Self::expression)?,
-            "shape" | "start" | "step" | "count" | "before" | "after" => {
+            "shape" | "start" | "step" | "count" | "before" | "after" | "strides" | "dilations" => {
                 arguments.sizes.push((parameter, self.list("[", "]", Self::size)?));
             }
-            "size" => arguments.sizes.push((parameter, vec![self.size()?])),
+            "size" | "stride" | "dilation" | "windows" | "groups" => {
+                arguments.sizes.push((parameter, vec![self.size()?]))
+            }
             "axes" if self.cursor.peek().is("[") => arguments.axes = Some(self.list("[", "]", Self::integer)?),
             "axes" => arguments.axes = Some(vec![self.integer()?]),
             "axis" => arguments.axis = self.integer()?,

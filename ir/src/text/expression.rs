@@ -14,6 +14,7 @@ use crate::{BinaryOp, Builder, CompareOp, DType, Dim, Result, Slice, UnaryOp, Va
 pub(super) enum Infix {
     Binary(BinaryOp),
     Compare(CompareOp),
+    Matmul,
 }
 
 /// One entry between a subscript's brackets.
@@ -41,6 +42,7 @@ fn infix(token: Token<'_>) -> Option<(Infix, u8)> {
         "+" => (binary(BinaryOp::Add), 5),
         "-" => (binary(BinaryOp::Sub), 5),
         "*" => (binary(BinaryOp::Mul), 6),
+        "@" => (Infix::Matmul, 6),
         "/" => (binary(BinaryOp::Div), 6),
         "//" => (binary(BinaryOp::FloorDiv), 6),
         "%" => (binary(BinaryOp::Mod), 6),
@@ -206,6 +208,7 @@ pub(super) fn apply_infix<'b>(
     Argument::Value(match op {
         Infix::Binary(op) => left.binary(op, right),
         Infix::Compare(op) => left.compare(op, right),
+        Infix::Matmul => left.matmul(right.into_value(builder)),
     })
 }
 

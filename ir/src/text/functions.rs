@@ -6,7 +6,9 @@ use super::suggest::unknown;
 use crate::builder::Argument;
 use crate::error::{ensure, invalid};
 use crate::number::Number;
-use crate::{BinaryOp, Builder, CompareOp, Op, ReduceOp, Result, SliceAxis, UnaryOp, Value};
+use crate::{
+    BinaryOp, Builder, CompareOp, ConvOptions, Dim, Op, ReduceOp, Result, SliceAxis, UnaryOp, Value, WindowAxis,
+};
 
 #[derive(Clone, Copy)]
 pub(super) enum Function {
@@ -63,6 +65,15 @@ const TABLE: &[Row] = table! { |b, a|
     concat(parts; axis) => concat(b, a),
     pad(x, before, after; fill) => pad(b, a)?,
     gather(x, indices; axis) => a.tensor(b, "x").gather(a.tensor(b, "indices"), a.axis),
+    window(x, size; axis, stride, dilation, windows) => window(b, a),
+
+    contract(x, y, axes; keepdims) => a.tensor(b, "x").contract(a.tensor(b, "y"), &axes_or(a, []), a.keepdims),
+    conv(x, weights; strides, dilations, before, after, groups) => {
+        a.tensor(b, "x").conv(a.tensor(b, "weights"), &conv_options(a)?)
+    },
+    conv_transpose(x, weights; strides, dilations, before, after, groups) => {
+        a.tensor(b, "x").conv_transpose(a.tensor(b, "weights"), &conv_options(a)?)
+    },
 
     relu(x) => a.tensor(b, "x").relu(),
     leaky_relu(x; slope) => a.tensor(b, "x").leaky_relu(a.operand_or("slope", Number::Float(0.01))),
@@ -97,6 +108,7 @@ impl Function {
 
     fn all() -> impl Iterator<Item = (&'static str, Function)> {
         (BinaryOp::ALL.iter().map(|&op| (op.name(), Function::Infix(Infix::Binary(op)))))
+            .chain([("matmul", Function::Infix(Infix::Matmul))])
             .chain(TABLE.iter().map(|row| (row.name, Function::Other(row))))
             .chain(UnaryOp::ALL.iter().map(|&op| (op.name(), Function::Unary(op))))
             .chain(CompareOp::ALL.iter().map(|&op| (op.name(), Function::Infix(Infix::Compare(op)))))
@@ -165,13 +177,34 @@ fn slice<'b>(builder: &'b Builder, arguments: &Arguments<'b>) -> Result<Value<'b
     Ok(builder.apply(Op::Slice((0..start.len()).map(axis).collect()), &[arguments.tensor(builder, "x")]))
 }
 
+fn window<'b>(builder: &'b Builder, arguments: &Arguments<'b>) -> Value<'b> {
+    let [size, step, dilation] = ["size", "stride", "dilation"].map(|name| arguments.size_or(name, 1));
+    let x = arguments.tensor(builder, "x");
+    match (arguments.sizes("windows"), x.axis(arguments.axis, x.rank())) {
+        ([count], Ok(axis)) => {
+            builder.apply(Op::Window(Box::new(WindowAxis { axis, count: count.clone(), size, step, dilation })), &[x])
+        }
+        _ => x.window(arguments.axis, size, step, dilation),
+    }
+}
+
+fn conv_options(arguments: &Arguments<'_>) -> Result<ConvOptions> {
+    let options = ConvOptions::new().strides(arguments.sizes("strides")).dilations(arguments.sizes("dilations"));
+    Ok(options.padding(amounts(arguments)?).groups(arguments.size_or("groups", 1)))
+}
+
+fn amounts<'a>(arguments: &'a Arguments<'_>) -> Result<impl Iterator<Item = (&'a Dim, &'a Dim)>> {
+    let (before, after) = (arguments.sizes("before"), arguments.sizes("after"));
+    ensure!(before.len() == after.len(), "`before` and `after` differ in length");
+    Ok(before.iter().zip(after))
+}
+
 fn concat<'b>(builder: &'b Builder, arguments: &Arguments<'b>) -> Value<'b> {
     let parts: Vec<Value<'b>> = arguments.parts.iter().map(|part| part.into_value(builder)).collect();
     builder.concat(&parts, arguments.axis)
 }
 
 fn pad<'b>(builder: &'b Builder, arguments: &Arguments<'b>) -> Result<Value<'b>> {
-    let (x, before, after) = (arguments.tensor(builder, "x"), arguments.sizes("before"), arguments.sizes("after"));
-    ensure!(before.len() == after.len(), "`before` and `after` differ in length");
-    Ok(x.pad(before.iter().zip(after), arguments.operand_or("fill", Number::from_bits(x.dtype(), 0))))
+    let x = arguments.tensor(builder, "x");
+    Ok(x.pad(amounts(arguments)?, arguments.operand_or("fill", Number::from_bits(x.dtype(), 0))))
 }

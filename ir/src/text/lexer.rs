@@ -9,7 +9,7 @@ use crate::{DType, Error, Origin, Result};
 /// Longer ones come before their prefixes.
 const PUNCTUATION: &[&str] = &[
     "...", "->", "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "(", ")", "[", "]", "{", "}", ",", ":", "=", "+", "-",
-    "*", "/", "%", "&", "|", "^", "~", "<", ">",
+    "*", "@", "/", "%", "&", "|", "^", "~", "<", ">",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

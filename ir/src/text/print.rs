@@ -129,6 +129,16 @@ impl<'g> Printer<'g> {
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select => write!(f, "{name}({all})"),
             Op::Cast(dtype) | Op::Bitcast(dtype) => write!(f, "{name}({all}, {dtype})"),
             Op::Reduce(_, axes) => write!(f, "{name}({all}, axes=[{}], keepdims=true)", commas(axes.iter())),
+            Op::Contract(axes) => write!(f, "{name}({all}, axes=[{}], keepdims=true)", commas(axes.iter())),
+            Op::Window(window) => {
+                let [count, each, step, dilation] =
+                    [&window.count, &window.size, &window.step, &window.dilation].map(size);
+                write!(
+                    f,
+                    "{name}({all}, size={each}, axis={}, stride={step}, dilation={dilation}, windows={count})",
+                    window.axis
+                )
+            }
             Op::Broadcast(shape) | Op::Reshape(shape) => write!(f, "{name}({all}, {})", sizes(shape.iter())),
             Op::Transpose(permutation) => write!(f, "{name}({all}, [{}])", commas(permutation.iter())),
             Op::Slice(axes) => {

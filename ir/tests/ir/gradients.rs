@@ -95,6 +95,20 @@ fn binary_functions() {
 }
 
 #[test]
+fn products_and_windows() {
+    check("a: f64[n, m], b: f64[m, 2]", "a @ b", &[&[3, 4], &[4, 2]]);
+    check("a: f64[p, 3, m], b: f64[q, m, 2]", "a @ b", &[&[1, 3, 4], &[2, 4, 2]]);
+    check("a: f64[m], b: f64[2, m, n]", "a @ b", &[&[4], &[2, 4, 3]]);
+    check("a: f64[n, 1], b: f64[n, m]", "contract(a, b, axes=[0, 1])", &[&[3, 1], &[3, 2]]);
+    check("x: f64[2, n]", "window(x, 3, axis=1, stride=2, dilation=2)", &[&[2, 10]]);
+    check("x: f64[n, 2]", "window(x, 2, stride=3, windows=1)", &[&[7, 2]]);
+    let (operands, shapes) = ("x: f64[1, 2, n, 4], w: f64[2, 1, 2, 3]", [&[1, 2, 5, 4][..], &[2, 1, 2, 3]]);
+    for name in ["conv", "conv_transpose"] {
+        check(operands, &format!("{name}(x, w, strides=[2, 1], before=[1, 0], after=[0, 1], groups=2)"), &shapes);
+    }
+}
+
+#[test]
 fn reductions() {
     use ReduceOp::{Max, Mean, Min, Product, Sum};
     for op in [Sum, Mean, Product, Min, Max] {

@@ -7,6 +7,7 @@ mod dims;
 mod gradients;
 mod interpreter;
 mod limits;
+mod products;
 mod sizes;
 mod text;
 
