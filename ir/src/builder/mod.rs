@@ -321,6 +321,11 @@ impl<'b> Value<'b> {
         self.builder
     }
 
+    /// Its node while the graph is being built. `None` for the result of an op that failed.
+    pub fn node(self) -> Option<NodeId> {
+        self.node
+    }
+
     /// Its type. The result of an op that failed claims to be a 0-d f32.
     pub fn ty(self) -> TensorType {
         self.inspect(TensorType::clone)

@@ -23,7 +23,11 @@ impl Builder {
         Ref::map(self.state.borrow(), |state| &state.graph)
     }
 
-    pub(crate) fn value(&self, node: NodeId) -> Value<'_> {
+    /// The value of one of this builder's [nodes](Value::node), for a front end that cannot hold a borrow.
+    pub fn value(&self, node: NodeId) -> Value<'_> {
+        if node.index() >= self.graph().len() {
+            return self.fail(crate::error::invalid!("{node:?} belongs to another builder"));
+        }
         Value { builder: self, node: Some(node) }
     }
 

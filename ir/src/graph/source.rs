@@ -31,6 +31,13 @@ pub enum Origin {
     },
     /// A node of an imported model, by name.
     Node(Arc<str>),
+    /// A line of a program that was traced.
+    Line {
+        /// The source file.
+        file: Arc<str>,
+        /// The line, from 1.
+        line: u32,
+    },
     /// A call of the builder.
     Rust(&'static Location<'static>),
 }
@@ -40,6 +47,7 @@ impl fmt::Display for Origin {
         match self {
             Origin::Text { line, column } => write!(f, "line {line}, column {column}"),
             Origin::Node(name) => write!(f, "node {name:?}"),
+            Origin::Line { file, line } => write!(f, "{}:{line}", file.escape_debug()),
             Origin::Rust(location) => location.fmt(f),
         }
     }

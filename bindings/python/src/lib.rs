@@ -1,0 +1,27 @@
+//! `fuselift._native`: the private module under the Python package.
+
+mod arrays;
+mod builder;
+mod dim;
+mod dlpack;
+mod dtypes;
+mod error;
+mod executable;
+mod graph;
+mod value;
+
+use pyo3::prelude::*;
+
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.py().import("numpy")?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<builder::Builder>()?;
+    module.add_class::<dim::Dim>()?;
+    module.add_class::<executable::Executable>()?;
+    module.add_class::<graph::Graph>()?;
+    module.add_class::<value::Value>()?;
+    module.add_function(wrap_pyfunction!(dtypes::dtype_name, module)?)?;
+    module.add_function(wrap_pyfunction!(dtypes::numpy_dtype, module)?)?;
+    Ok(())
+}
