@@ -96,7 +96,7 @@ fn a_formula_or_a_placeholder_is_an_unknown_size() {
 #[test]
 fn axes_from_an_input_are_fixed_at_import_and_checked_in_each_call() {
     let model = Model::new(13).input("x", F32, "2, 2").input("axes", I64, "1").node("y = ReduceSum(x, axes)");
-    assert_eq!(assert_fails(model.import(), "must be known at import").kind(), ErrorKind::Unsupported);
+    assert_eq!(assert_fails(model.import(), "must be known at import").kind(), ErrorKind::NeedsInputs);
     let graph = Importer::new().values("axes", &[1]).decode(model.bytes()).unwrap();
     let sum = |axis: i64| interpret(&graph, &[counting(&[2, 2]), vector(&[axis])]);
     assert_eq!(sum(1).unwrap(), [tensor(&[1f32, 5.0], &[2, 1])]);
