@@ -17,11 +17,12 @@
 //! # Ok::<(), fuselift::Error>(())
 //! ```
 //!
+//! A whole ONNX model runs in a `Session`.
 //! A framework starts from a [`Client`], which adds devices, buffers, asynchronous calls and a cache
 //! of compiled graphs.
 
-// Only the compiler makes executables.
-#![cfg_attr(not(feature = "compiler"), allow(dead_code, unused_imports))]
+// Only the compiler makes executables, and only sessions watch their calls.
+#![cfg_attr(not(feature = "onnx"), allow(dead_code, unused_imports))]
 
 // In the order of the pipeline: each module imports only from those before it.
 mod target;
@@ -69,6 +70,9 @@ mod ndarray;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 
+#[cfg(feature = "onnx")]
+mod session;
+
 #[cfg(feature = "compiler")]
 pub use cache::{CacheStatistics, KernelCache};
 pub use client::{
@@ -81,8 +85,11 @@ pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};
 pub use fuselift_ir::{Callback, DType, Error, ErrorKind, Result};
+#[cfg(feature = "onnx")]
 pub use runtime::watch::Cancellation;
 pub use runtime::{Allocator, Argument, Executable, Tensor, ThreadPool, Threads, View, ViewMut};
+#[cfg(feature = "onnx")]
+pub use session::{Profile, RunOptions, Session, SessionOptions};
 pub use target::FeatureSet;
 
 #[cfg(all(doctest, feature = "compiler"))]

@@ -1,4 +1,4 @@
-//! Import of ONNX models as graphs.
+//! Import of ONNX models as graphs. To run one, use a [`Session`](crate::Session).
 //!
 //! ```no_run
 //! let graph = fuselift::onnx::load("model.onnx")?;
@@ -29,12 +29,17 @@ macro_rules! ensure {
     };
 }
 
+mod files;
 mod import;
+mod interface;
+mod model;
 mod node;
 mod ops;
 mod order;
 mod proto;
+mod safetensors;
 mod sizes;
+mod subset;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -43,13 +48,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use fuselift_ir::{Graph, Result};
-use prost::Message;
-use prost::bytes::Bytes;
 
-use proto::ModelProto;
-use weights::Weights;
+pub(crate) use files::Contents;
+pub use interface::{Dimension, Metadata, ValueInfo};
+pub use model::Parts;
+pub(crate) use model::{Model, Supplies};
+pub(crate) use subset::Subset;
 
-/// Imports the model in this file. External data is read from the same folder.
+/// Imports the model in this file. External data comes from the same folder.
+///
+/// Large files are mapped, and must not be written to while the graph or an executable of it lives.
 pub fn load(path: impl AsRef<Path>) -> Result<Graph> {
     Importer::new().load(path)
 }
@@ -96,19 +104,13 @@ impl Importer {
     /// As [`load`].
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Graph> {
         let path = path.as_ref();
-        weights::read_file(path)
-            .and_then(|bytes| self.import(bytes, &Weights::beside(path)))
+        Model::load(path, &Supplies::default())
+            .and_then(|model| model.import(self))
             .map_err(|error| error.context(path.display()))
     }
 
     /// As [`from_bytes`].
     pub fn decode(&self, bytes: impl Into<Vec<u8>>) -> Result<Graph> {
-        self.import(bytes.into().into(), &Weights::default())
-    }
-
-    fn import(&self, bytes: Bytes, weights: &Weights) -> Result<Graph> {
-        let model =
-            ModelProto::decode(bytes).map_err(|error| invalid!("not an ONNX model, or a damaged one: {error}"))?;
-        import::model(&model, self, weights)
+        Model::from_bytes(bytes.into(), &Supplies::default())?.import(self)
     }
 }

@@ -1,14 +1,10 @@
 //! The tensors stored in a model, or in files beside it.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
-use std::{fs, io};
 
-use fuselift_ir::{DType, Error, ErrorKind, Literal, Result};
-use prost::bytes::Bytes;
+use fuselift_ir::{DType, Literal, Result};
 
+use super::files::Files;
 use super::proto::TensorProto;
 
 /// ONNX's element types, in the order of their numbers from 1.
@@ -44,70 +40,78 @@ const DATA_TYPES: &[(&str, Option<DType>)] = &[
 ];
 
 /// Turns stored tensors into literals that share the bytes of their files.
-#[derive(Default)]
+///
+/// An initializer is the same part of the same storage in each import, so all share its packed forms.
 pub struct Weights {
-    /// The model's file, if it came from one.
-    model: Option<PathBuf>,
-    /// Each external file is read once, however many tensors it holds.
-    files: RefCell<HashMap<PathBuf, Bytes>>,
+    model: Literal,
+    pub files: Files,
+    /// The initializers whose bytes are in no file of the model's. Each is marked as external, with no location.
+    adopted: HashMap<String, Literal>,
 }
 
 impl Weights {
-    pub fn beside(model: &Path) -> Weights {
-        Weights { model: Some(model.to_owned()), files: RefCell::default() }
+    /// `model` has the bytes that the tensors were decoded from.
+    pub fn new(model: Literal, files: Files) -> Weights {
+        Weights { model, files, adopted: HashMap::new() }
     }
 
     pub fn literal(&self, tensor: &TensorProto) -> Result<Literal> {
-        let dtype = dtype(tensor.data_type.into())?;
-        let shape: Option<Vec<usize>> = tensor.dims.iter().map(|&size| size.try_into().ok()).collect();
-        let shape = shape.ok_or_else(|| invalid!("the shape {:?} has a negative size", tensor.dims))?;
-        let bytes = match tensor.is_external {
-            true => {
-                self.external(tensor, shape.iter().fold(dtype.size(), |bytes, &size| bytes.saturating_mul(size)))?
-            }
-            false if tensor.raw_data.is_empty() => listed_elements(tensor, dtype).into(),
-            false => tensor.raw_data.clone(),
-        };
-        let range = 0..bytes.len();
-        Literal::from_shared(dtype, &shape, Arc::new(bytes), range)
+        let (dtype, shape) = type_of(tensor)?;
+        let raw = &tensor.raw_data;
+        if tensor.is_external {
+            self.external(tensor, dtype, &shape)
+        } else if raw.is_empty() {
+            Literal::from_bytes(dtype, &shape, listed_elements(tensor, dtype))
+        } else if self.model.bytes().as_ptr_range().contains(&raw.as_ptr()) {
+            let start = raw.as_ptr().addr() - self.model.bytes().as_ptr().addr();
+            self.model.part(dtype, &shape, start..start + raw.len())
+        } else {
+            Literal::from_bytes(dtype, &shape, raw.to_vec())
+        }
     }
 
-    fn external(&self, tensor: &TensorProto, default_length: usize) -> Result<Bytes> {
+    /// Settles where an initializer's bytes are. If it is damaged, that is an error only once it is used.
+    pub fn adopt(&mut self, tensor: &mut TensorProto, replacement: Option<&Literal>) -> Result<()> {
+        let literal = match replacement {
+            Some(given) => {
+                let (dtype, shape) = type_of(tensor)?;
+                let is_alike = (dtype, &shape[..]) == (given.dtype(), given.shape());
+                ensure!(is_alike, "it is {dtype}{shape:?}, but {} was given", given.ty());
+                Some(given.clone())
+            }
+            // For an external one, this opens the file.
+            None => self.literal(tensor).ok().filter(|_| !tensor.is_external && tensor.raw_data.is_empty()),
+        };
+        if let Some(literal) = literal {
+            let (name, dims, data_type) = (tensor.name.clone(), tensor.dims.clone(), tensor.data_type);
+            self.adopted.insert(name.clone(), literal);
+            *tensor = TensorProto { name, dims, data_type, is_external: true, ..TensorProto::default() };
+        }
+        Ok(())
+    }
+
+    fn external(&self, tensor: &TensorProto, dtype: DType, shape: &[usize]) -> Result<Literal> {
         let entry = |key: &str| tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
         let number = |key: &str, default: usize| {
             entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| invalid!("'{text}' is not a valid {key}")))
         };
-        let location = entry("location").ok_or_else(|| invalid!("its external data has no location"))?;
-        let range = || -> Result<Bytes> {
-            let (offset, length) = (number("offset", 0)?, number("length", default_length)?);
-            let file = self.file(Path::new(location))?;
-            let end = offset.checked_add(length).filter(|&end| end <= file.len());
-            let end =
-                end.ok_or_else(|| invalid!("the file has {} bytes, too few for {length} at {offset}", file.len()))?;
-            Ok(file.slice(offset..end))
+        let Some(location) = entry("location") else {
+            return self
+                .adopted
+                .get(&tensor.name)
+                .cloned()
+                .ok_or_else(|| invalid!("its external data has no location"));
         };
-        range().map_err(|error| error.context(format_args!("external data '{location}'")))
-    }
-
-    fn file(&self, location: &Path) -> Result<Bytes> {
-        let model = self.model.as_ref().ok_or_else(|| unsupported!("only a model loaded from a path can have it"))?;
-        let stays_inside = location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(stays_inside, "it lies outside the model's folder");
-
-        // A link may also lead to where the model's own link does, as both do in a Hugging Face cache.
-        let resolve = |path: &Path| path.canonicalize().map_err(read_failure);
-        let folder = resolve(&model.with_file_name("."))?;
-        let (path, real_model) = (resolve(&folder.join(location))?, resolve(model)?);
-        let is_beside = path.starts_with(&folder) || path.parent() == real_model.parent();
-        ensure!(is_beside, "it is a link to {}, outside the model's folder", path.display());
-        ensure!(path.is_file(), "it is not a regular file");
-
-        if let Some(bytes) = self.files.borrow().get(&path) {
-            return Ok(bytes.clone());
-        }
-        let bytes = read_file(&path)?;
-        self.files.borrow_mut().insert(path, bytes.clone());
-        Ok(bytes)
+        let part = || {
+            let whole_length = shape.iter().fold(dtype.size(), |bytes, &size| bytes.saturating_mul(size));
+            let (offset, length) = (number("offset", 0)?, number("length", whole_length)?);
+            let file = self.files.get(location)?;
+            let size = file.bytes().len();
+            let end = offset.checked_add(length).filter(|&end| end <= size);
+            let end = end.ok_or_else(|| invalid!("the file has {size} bytes, too few for {length} at {offset}"))?;
+            file.part(dtype, shape, offset..end)
+        };
+        part().map_err(|error| error.context(format_args!("external data '{location}'")))
     }
 }
 
@@ -120,18 +124,24 @@ pub fn dtype(number: i64) -> Result<DType> {
     }
 }
 
-pub fn read_file(path: &Path) -> Result<Bytes> {
-    let bytes = fs::read(path).map_err(read_failure)?;
-    ensure!(
-        !bytes.starts_with(b"version https://git-lfs"),
-        "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"
-    );
-    Ok(bytes.into())
+pub fn number_of(dtype: DType) -> i32 {
+    (1..).zip(DATA_TYPES).find(|(_, (_, own))| *own == Some(dtype)).map_or(0, |(number, _)| number)
 }
 
-fn read_failure(error: io::Error) -> Error {
-    let kind = if error.kind() == io::ErrorKind::OutOfMemory { ErrorKind::OverLimit } else { ErrorKind::InvalidInput };
-    Error::new(kind, error.to_string())
+/// A copy of the literal, without a name.
+pub fn stored(literal: &Literal) -> TensorProto {
+    TensorProto {
+        dims: literal.shape().iter().map(|&size| size as i64).collect(),
+        data_type: number_of(literal.dtype()),
+        raw_data: literal.bytes().to_vec().into(),
+        ..TensorProto::default()
+    }
+}
+
+fn type_of(tensor: &TensorProto) -> Result<(DType, Vec<usize>)> {
+    let dtype = dtype(tensor.data_type.into())?;
+    let shape: Option<Vec<usize>> = tensor.dims.iter().map(|&size| size.try_into().ok()).collect();
+    Ok((dtype, shape.ok_or_else(|| invalid!("the shape {:?} has a negative size", tensor.dims))?))
 }
 
 /// Without raw data, narrow types and the bits of half floats are listed as wider integers.

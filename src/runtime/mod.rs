@@ -10,6 +10,8 @@ pub(crate) mod fork;
 mod guest;
 mod launch;
 pub(crate) mod layout;
+#[cfg(feature = "onnx")]
+pub(crate) mod mapping;
 pub(crate) mod memory;
 mod overlap;
 mod pages;

@@ -119,7 +119,7 @@ impl<'a> View<'a> {
     }
 
     /// The integer at a row-major position, if there is one and it fits.
-    pub(super) fn integer_at(&self, position: usize) -> Option<i64> {
+    pub(crate) fn integer_at(&self, position: usize) -> Option<i64> {
         let bytes = (position < self.layout.elements() && self.dtype().is_integer()).then(|| self.element(position))?;
         let is_negative = self.dtype().is_signed_integer() && bytes[bytes.len() - 1] >= 0x80;
         let mut wide = [if is_negative { 0xff } else { 0 }; 16];
@@ -233,6 +233,10 @@ impl<'a> ViewMut<'a> {
 
     pub(crate) fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    pub(crate) fn reborrow(&mut self) -> ViewMut<'_> {
+        ViewMut { may_overlap_inputs: self.may_overlap_inputs, ..ViewMut::over(self.layout.clone()) }
     }
 
     pub(super) fn may_overlap_inputs(&self) -> bool {

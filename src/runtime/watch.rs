@@ -62,6 +62,10 @@ pub enum Activity {
 }
 
 impl Watch {
+    pub fn is_idle(&self) -> bool {
+        self.cancellation.is_none() && self.spans.is_none()
+    }
+
     /// A loop calls this in each round, also if its body launches nothing.
     #[inline]
     pub fn check(&self) -> Result<()> {

@@ -8,6 +8,7 @@ mod dtypes;
 mod error;
 mod executable;
 mod graph;
+mod session;
 mod value;
 
 use pyo3::prelude::*;
@@ -20,6 +21,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<dim::Dim>()?;
     module.add_class::<executable::Executable>()?;
     module.add_class::<graph::Graph>()?;
+    module.add_class::<session::Cancellation>()?;
+    module.add_class::<session::Session>()?;
     module.add_class::<value::Value>()?;
     module.add_function(wrap_pyfunction!(dtypes::dtype_name, module)?)?;
     module.add_function(wrap_pyfunction!(dtypes::numpy_dtype, module)?)?;

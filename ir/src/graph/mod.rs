@@ -165,6 +165,14 @@ impl Graph {
         self.constants.len() - 1
     }
 
+    /// The same function with only the outputs at these positions.
+    pub fn with_outputs(&self, positions: &[usize]) -> Graph {
+        let mut graph = self.clone();
+        graph.outputs = positions.iter().map(|&position| self.outputs[position]).collect();
+        graph.signature_mut().outputs = positions.iter().map(|&at| self.signature.outputs[at].clone()).collect();
+        graph
+    }
+
     /// Sets the node of each of the signature's outputs.
     pub fn set_outputs(&mut self, outputs: Vec<NodeId>) {
         self.outputs = outputs;

@@ -7,8 +7,9 @@ mod shapes;
 use fuselift_ir::{DType, Element, Error, Graph, Literal, Result, interpret};
 use prost::Message;
 
+use super::Importer;
 use super::proto::*;
-use super::{Importer, weights};
+use super::weights::{number_of, stored};
 
 #[derive(Clone)]
 struct Model {
@@ -25,7 +26,7 @@ impl Model {
     fn input(mut self, name: &str, dtype: DType, dims: &str) -> Model {
         let dim = |text: &str| match text.trim().parse() {
             Ok(size) => DimensionProto { dim_value: Some(size), ..Default::default() },
-            Err(_) => DimensionProto { dim_value: None, dim_param: text.trim().into() },
+            Err(_) => DimensionProto { dim_param: text.trim().into(), ..Default::default() },
         };
         let shape = Some(TensorShapeProto { dim: dims.split_terminator(',').map(dim).collect() });
         let tensor_type = Some(TensorTypeProto { elem_type: number_of(dtype), shape });
@@ -63,7 +64,7 @@ impl Model {
     fn bytes(&self) -> Vec<u8> {
         let opsets = [("", self.opset), ("com.example", 1)];
         let opset_import = opsets.map(|(domain, version)| OperatorSetIdProto { domain: domain.into(), version }).into();
-        ModelProto { graph: Some(self.graph.clone()), opset_import }.encode_to_vec()
+        ModelProto { graph: Some(self.graph.clone()), opset_import, ..Default::default() }.encode_to_vec()
     }
 
     fn import(&self) -> Result<Graph> {
@@ -93,19 +94,6 @@ macro_rules! attributes {
 }
 
 attributes!(i32: Int i, f32: Float f, &'static str: String s, Vec<i64>: Ints ints, Box<TensorProto>: Tensor t,);
-
-fn number_of(dtype: DType) -> i32 {
-    (1..).find(|&number| weights::dtype(i64::from(number)) == Ok(dtype)).unwrap()
-}
-
-fn stored(literal: &Literal) -> TensorProto {
-    TensorProto {
-        dims: literal.shape().iter().map(|&size| size as i64).collect(),
-        data_type: number_of(literal.dtype()),
-        raw_data: literal.bytes().to_vec().into(),
-        ..Default::default()
-    }
-}
 
 fn tensor<T: Element>(elements: &[T], shape: &[usize]) -> Literal {
     Literal::from_slice(elements, shape).unwrap()

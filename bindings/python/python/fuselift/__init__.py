@@ -1,7 +1,35 @@
 """Fuses NumPy, PyTorch and ONNX code into native CPU kernels, in about a millisecond."""
 
 from ._native import __version__
+from ._session.binding import IOBinding
+from ._session.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
+from ._session.providers import (
+    disable_telemetry_events,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+)
+from ._session.session import InferenceSession, ModelMetadata, NodeArg
+from ._session.values import OrtValue
 
 __all__ = [
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtValue",
+    "RunOptions",
+    "SessionOptions",
     "__version__",
+    "disable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]

@@ -1,0 +1,1 @@
+"""Whole ONNX models, behind the interface of the package `onnxruntime`."""

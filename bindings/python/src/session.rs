@@ -1,0 +1,271 @@
+//! What `InferenceSession` runs on.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use fuselift::ir::{Literal, Storage};
+use fuselift::onnx::{Dimension, ValueInfo};
+use fuselift::{ErrorKind, Result, RunOptions, SessionOptions, View, ViewMut};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::{PyBytes, PyDict, PyList};
+use pyo3::{IntoPyObjectExt, intern};
+use smallvec::SmallVec;
+
+use crate::arrays::{Array, as_plain_array, to_numpy};
+use crate::error::{exception, guarded};
+use crate::executable::compile_options;
+
+#[pyclass(frozen, module = "fuselift._native")]
+pub struct Session(fuselift::Session);
+
+#[pyclass(frozen, module = "fuselift._native")]
+pub struct Cancellation(fuselift::Cancellation);
+
+#[derive(FromPyObject)]
+enum Model {
+    Bytes(PyBackedBytes),
+    Path(PathBuf),
+}
+
+/// The attributes of `_session.options.Settings`.
+#[derive(FromPyObject)]
+struct Settings<'py> {
+    backend: String,
+    features: String,
+    threads: usize,
+    fuse: bool,
+    fast_math: bool,
+    external_folder: Option<PathBuf>,
+    external_files: BTreeMap<String, PyBackedBytes>,
+    safetensors: Vec<PathBuf>,
+    initializers: BTreeMap<String, Bound<'py, PyAny>>,
+    dimensions: BTreeMap<String, usize>,
+}
+
+type Named<'py> = SmallVec<[(PyBackedStr, Array<'py>); 4]>;
+/// A name, a dtype and a shape.
+type Port<'py> = (String, Option<&'static str>, Option<Vec<Bound<'py, PyAny>>>);
+type Parts<'py> = (Bound<'py, PyBytes>, Bound<'py, PyDict>, Bound<'py, PyDict>);
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn new(py: Python<'_>, model: Model, settings: Settings<'_>) -> PyResult<Session> {
+        let options = settings.into_options()?;
+        let load = || {
+            let session = match model {
+                Model::Bytes(bytes) => fuselift::Session::from_bytes(bytes, &options)?,
+                Model::Path(path) => fuselift::Session::load(path, &options)?,
+            };
+            match session.prepare(&[], &[]) {
+                Err(error) if error.kind() != ErrorKind::NeedsInputs => Err(error),
+                _ => Ok(Session(session)),
+            }
+        };
+        guarded(|| py.detach(load))
+    }
+
+    fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Port<'py>>> {
+        ports(py, self.0.inputs())
+    }
+
+    fn overridable_initializers<'py>(&self, py: Python<'py>) -> PyResult<Vec<Port<'py>>> {
+        ports(py, self.0.overridable_initializers())
+    }
+
+    fn outputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Port<'py>>> {
+        ports(py, self.0.outputs())
+    }
+
+    fn metadata<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (metadata, fields) = (self.0.metadata(), PyDict::new(py));
+        fields.set_item("producer_name", &metadata.producer_name)?;
+        fields.set_item("domain", &metadata.domain)?;
+        fields.set_item("version", metadata.version)?;
+        fields.set_item("description", &metadata.description)?;
+        fields.set_item("graph_name", &metadata.graph_name)?;
+        fields.set_item("graph_description", &metadata.graph_description)?;
+        fields.set_item("custom_metadata_map", &metadata.properties)?;
+        Ok(fields)
+    }
+
+    /// Copies of the model, its external files and the initializers that were given.
+    fn parts<'py>(&self, py: Python<'py>) -> PyResult<Parts<'py>> {
+        let parts = guarded(|| self.0.parts())?.ok_or_else(|| PyValueError::new_err("the session has no model"))?;
+        let copy = |file: &Literal| {
+            let copy = PyBytes::new_with(py, file.bytes().len(), |bytes| {
+                bytes.copy_from_slice(file.bytes());
+                Ok(())
+            });
+            file.release();
+            copy
+        };
+        let (files, initializers) = (PyDict::new(py), PyDict::new(py));
+        for (location, file) in &parts.external_files {
+            files.set_item(location, copy(file)?)?;
+        }
+        for (name, literal) in &parts.initializers {
+            initializers.set_item(name, to_numpy(py, guarded(|| View::from(literal).to_tensor())?)?)?;
+        }
+        Ok((copy(&parts.model)?, files, initializers))
+    }
+
+    /// `convert(name, value)` makes an array of a feed that is none.
+    fn run<'py>(
+        &self,
+        outputs: Option<Vec<PyBackedStr>>,
+        feeds: &Bound<'py, PyDict>,
+        convert: &Bound<'py, PyAny>,
+        cancellation: Option<&Cancellation>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, arrays) = (feeds.py(), borrow_all(feeds, convert)?);
+        let outputs: SmallVec<[&str; 4]> = outputs.iter().flatten().map(|name| &**name).collect();
+        let results =
+            self.call(py, &arrays, cancellation, |feeds, options| self.0.run_with(feeds, &outputs, options))?;
+        let list = PyList::empty(py);
+        results.into_iter().try_for_each(|tensor| list.append(to_numpy(py, tensor)?))?;
+        Ok(list)
+    }
+
+    /// The arrays of `outputs` may overlap the feeds, but not each other.
+    fn run_into<'py>(
+        &self,
+        outputs: &Bound<'py, PyDict>,
+        feeds: &Bound<'py, PyDict>,
+        convert: &Bound<'py, PyAny>,
+        cancellation: Option<&Cancellation>,
+    ) -> PyResult<()> {
+        let (arrays, targets) = (borrow_all(feeds, convert)?, borrow_all(outputs, convert)?);
+        let outputs = targets.iter().map(|(name, array)| Ok((&**name, array.view_mut()?)));
+        let mut outputs: Vec<(&str, ViewMut)> = outputs.collect::<PyResult<_>>()?;
+        self.call(feeds.py(), &arrays, cancellation, |feeds, options| self.0.run_into(feeds, &mut outputs, options))
+    }
+
+    fn start_profiling(&self) {
+        self.0.start_profiling();
+    }
+
+    fn end_profiling(&self) -> Option<String> {
+        self.0.end_profiling().map(|profile| profile.to_chrome_trace())
+    }
+}
+
+impl Session {
+    /// Does the work without the GIL.
+    #[inline]
+    fn call<T: Send>(
+        &self,
+        py: Python<'_>,
+        arrays: &Named,
+        cancellation: Option<&Cancellation>,
+        work: impl FnOnce(&[(&str, View)], &RunOptions) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let mut feeds: SmallVec<[(&str, View); 4]> = SmallVec::new();
+        for (name, array) in arrays {
+            feeds.push((name, array.view()?));
+        }
+        let options = cancellation.map_or_else(RunOptions::new, |switch| RunOptions::new().cancellation(&switch.0));
+        guarded(|| py.detach(|| work(&feeds, &options))).map_err(|error| match self.has_wrong_dtype(arrays) {
+            true => PyTypeError::new_err(error.value(py).to_string()),
+            false => error,
+        })
+    }
+
+    #[cold]
+    fn has_wrong_dtype(&self, arrays: &Named) -> bool {
+        let mut inputs = self.0.inputs().iter().chain(self.0.overridable_initializers());
+        inputs.any(|input| arrays.iter().any(|(name, array)| **name == input.name && Some(array.dtype) != input.dtype))
+    }
+}
+
+#[pymethods]
+impl Cancellation {
+    #[new]
+    fn new() -> Cancellation {
+        Cancellation(fuselift::Cancellation::new())
+    }
+
+    fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+impl Settings<'_> {
+    fn into_options(self) -> PyResult<SessionOptions> {
+        let compile = compile_options(&self.backend, &self.features, self.threads, self.fuse, self.fast_math)?;
+        let mut options = SessionOptions::new().compile_options(compile);
+        options = self.external_folder.into_iter().fold(options, SessionOptions::external_folder);
+        options = self.safetensors.into_iter().fold(options, SessionOptions::safetensors);
+        for (location, contents) in self.external_files {
+            options = options.external_file(&location, contents);
+        }
+        for (name, array) in &self.initializers {
+            options = options.initializer(name, shared_literal(array)?);
+        }
+        Ok(self.dimensions.iter().fold(options, |options, (name, &size)| options.dimension(name, size)))
+    }
+}
+
+/// The elements of a dense array, and the array.
+struct Elements {
+    first: usize,
+    length: usize,
+    _array: Py<PyAny>,
+}
+
+impl Storage for Elements {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the array keeps them alive, and the user is asked not to write to it.
+        unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.first), self.length) }
+    }
+}
+
+fn shared_literal(object: &Bound<'_, PyAny>) -> PyResult<Literal> {
+    let (py, array) = (object.py(), Array::borrow(object)?);
+    let length = array.shape.iter().product::<usize>() * array.dtype.size();
+    let is_dense = array.owner.getattr(intern!(py, "flags"))?.getattr(intern!(py, "c_contiguous"))?.is_truthy()?;
+    if length == 0 || !is_dense {
+        return array.view()?.to_literal().map_err(exception);
+    }
+    let elements = Elements { first: array.first.expose_provenance(), length, _array: array.owner.unbind() };
+    Literal::from_storage(elements).reinterpret(array.dtype, &array.shape).map_err(exception)
+}
+
+#[inline]
+fn borrow_all<'py>(values: &Bound<'py, PyDict>, convert: &Bound<'py, PyAny>) -> PyResult<Named<'py>> {
+    let mut arrays = Named::new();
+    for (name, value) in values {
+        let text: PyBackedStr = name.extract()?;
+        let array = match as_plain_array(&value) {
+            Some(array) => Array::of_numpy(array),
+            None => convert.call1((name, value)).and_then(|value| Array::borrow(&value)),
+        };
+        let py = values.py();
+        let in_context = |error: PyErr| match error.is_instance_of::<PyTypeError>(py) {
+            true => PyTypeError::new_err(format!("'{text}': {}", error.value(py))),
+            false => error,
+        };
+        let array = array.map_err(in_context)?;
+        arrays.push((text, array));
+    }
+    Ok(arrays)
+}
+
+fn ports<'py>(py: Python<'py>, values: &[ValueInfo]) -> PyResult<Vec<Port<'py>>> {
+    let size = |dimension: &Dimension| match dimension {
+        Dimension::Fixed(size) => size.into_bound_py_any(py),
+        Dimension::Named(name) => name.into_bound_py_any(py),
+        _ => Ok(py.None().into_bound(py)),
+    };
+    let port = |value: &ValueInfo| {
+        let shape = value.shape.as_ref().map(|shape| shape.iter().map(size).collect()).transpose()?;
+        Ok((value.name.clone(), value.dtype.map(|dtype| dtype.name()), shape))
+    };
+    values.iter().map(port).collect()
+}
