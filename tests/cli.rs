@@ -268,6 +268,19 @@ fn output_files_get_safe_and_distinct_names() {
 }
 
 #[test]
+fn computes_and_profiles_the_chosen_outputs() {
+    let folder = Folder::new();
+    folder.write("f.fl", "func f(x: f32[3]) -> (a, b, c) {\n a = x + 1\n b = x * 2\n c = -x\n}");
+    let printed = folder.succeeds("run f.fl --input x=bias.npy --output c --output a --profile trace.json");
+    assert_eq!(printed, "c: f32[3] = [-10.0, -20.0, -30.0]\na: f32[3] = [11.0, 21.0, 31.0]\n");
+    let events: Vec<serde_json::Value> = serde_json::from_slice(&folder.read("trace.json")).unwrap();
+    let nodes: Vec<_> = events.iter().filter_map(|event| event["args"]["nodes"].as_array()).flatten().collect();
+    assert!(nodes.contains(&&"a".into()) && !nodes.contains(&&"b".into()), "{nodes:?}");
+    folder.fails("bench f.fl --output d", 1, "invalid output 'd'; the model's outputs are: 'a', 'b', 'c'");
+    folder.fails("bench f.fl --profile absent/trace.json", 1, "cannot write absent/trace.json");
+}
+
+#[test]
 fn writes_no_output_unless_it_can_write_all() {
     let folder = Folder::new();
     folder.write("f.fl", "func f(x: f32[3]) -> (a, b) {\n a = x + 1\n b = x + 2\n}");

@@ -68,7 +68,8 @@ impl Ports {
         let mut feeds: SmallVec<[_; 8]> = smallvec![None; self.inputs.len()];
         for (name, view) in given {
             if feeds[self.input(name)?].replace(view).is_some() {
-                return Err(invalid(format!("input '{name}' is given twice")));
+                let all = quoted(&self.inputs);
+                return Err(invalid(format!("input '{name}' is given twice; the model's inputs are: {all}")));
             }
         }
         let overrides = (self.required..feeds.len()).filter(|&input| feeds[input].is_some()).collect();

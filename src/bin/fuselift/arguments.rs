@@ -17,6 +17,9 @@ pub enum Command {
         /// Write each output to DIR/NAME.npy instead of printing it
         #[arg(long, value_name = "DIR")]
         output_dir: Option<PathBuf>,
+        /// Write the time of each kernel to FILE, as a Chrome trace
+        #[arg(long, value_name = "FILE")]
+        profile: Option<PathBuf>,
     },
     /// Time the compilation and the calls of a model; inputs that are not given are made up
     Bench {
@@ -25,6 +28,9 @@ pub enum Command {
         /// Print the figures as one JSON object
         #[arg(long)]
         json: bool,
+        /// Write the time of each kernel in one more warm call to FILE, as a Chrome trace
+        #[arg(long, value_name = "FILE")]
+        profile: Option<PathBuf>,
     },
     /// Print a model at one stage of its compilation; inputs that are not given are made up
     Dump {
@@ -47,6 +53,12 @@ pub struct Job {
     /// Read the input NAME from a file; repeat for each input
     #[arg(long = "input", value_name = "NAME=FILE.npy", value_parser = named_file)]
     pub inputs: Vec<(String, PathBuf)>,
+    /// Compute only the output NAME; repeat for more [default: all]
+    #[arg(long = "output", value_name = "NAME")]
+    pub outputs: Vec<String>,
+    /// Replace the initializers of an ONNX model with the tensors of their names; repeat for more files
+    #[arg(long, value_name = "FILE.safetensors")]
+    pub weights: Vec<PathBuf>,
     /// Give the symbolic dimension NAME a size; repeat for each dimension
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
     pub dims: Vec<(String, i64)>,

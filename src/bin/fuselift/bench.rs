@@ -3,8 +3,8 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use fuselift::ir::Graph;
-use fuselift::{CompileOptions, Executable, KernelCache, Result, View};
+use crate::Result;
+use crate::call::Call;
 
 /// Warm calls go on until both of these are reached.
 const LEAST_TIME: Duration = Duration::from_millis(200);
@@ -18,17 +18,12 @@ pub struct Figures {
     kernels: usize,
 }
 
-/// Compiles from an empty cache, then calls. Each timed call allocates and frees its outputs.
-pub fn measure(graph: &Graph, options: CompileOptions, inputs: &[View<'_>]) -> Result<Figures> {
-    let options = options.cache(KernelCache::new());
-    let start = Instant::now();
-    let executable = Executable::compile(graph, &options)?;
-    executable.prepare(inputs)?;
-    let compile = start.elapsed();
-
+/// Each timed call allocates and frees its outputs.
+pub fn measure(call: &Call) -> Result<Figures> {
+    let feeds = call.feeds()?;
     let timed_call = || -> Result<Duration> {
         let start = Instant::now();
-        drop(black_box(executable.call(inputs)?));
+        drop(black_box(call.session.run(&feeds, &call.outputs)?));
         Ok(start.elapsed())
     };
     let first = timed_call()?;
@@ -40,11 +35,11 @@ pub fn measure(graph: &Graph, options: CompileOptions, inputs: &[View<'_>]) -> R
     let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
 
     Ok(Figures {
-        compile_ms: compile.as_nanos() as f64 / 1e6,
+        compile_ms: call.compile_time.as_nanos() as f64 / 1e6,
         first_us: first.as_nanos() as f64 / 1e3,
         median_us: median.as_nanos() as f64 / 1e3,
         calls: times.len(),
-        kernels: executable.kernel_count(),
+        kernels: call.executable.kernel_count(),
     })
 }
 

@@ -1,6 +1,6 @@
 //! Matching the files on the command line to a model's inputs, and making up the rest.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use fuselift::Tensor;
@@ -18,13 +18,13 @@ const DEFAULT_SIZE: i64 = 64;
 pub enum Missing {
     Refuse,
     MakeUp,
+    LeaveOut,
 }
 
 /// The inputs of a call, so far as the command line gives them.
 pub struct Inputs {
     signature: Signature,
-    /// In the order of the signature.
-    arrays: Vec<Option<Array>>,
+    arrays: Vec<(String, Array)>,
     sizes: BTreeMap<Symbol, i64>,
 }
 
@@ -37,48 +37,39 @@ pub fn read(files: &[(String, PathBuf)]) -> Result<Vec<(String, Array)>> {
 }
 
 impl Inputs {
-    /// Checks the names. Whether the arrays fit the model's types is for the call to say.
+    /// The session has checked the names and the types. Some may be of inputs that the signature does without.
     pub fn new(signature: &Signature, given: Vec<(String, Array)>, dims: &[(String, i64)]) -> Result<Inputs> {
-        let arrays = signature.inputs.iter().map(|_| None).collect();
-        let mut inputs = Inputs { signature: signature.clone(), arrays, sizes: BTreeMap::new() };
-        let positions: HashMap<&str, usize> = signature.inputs.iter().map(|input| &*input.name).zip(0..).collect();
-        for (name, array) in given {
-            let Some(&position) = positions.get(&*name) else {
-                return inputs.refuse(&format!("invalid input '{name}'"));
-            };
-            if inputs.arrays[position].is_some() {
-                return inputs.refuse(&format!("input '{name}' is given twice"));
-            }
-            inputs.take_sizes(&signature.inputs[position], &array.tensor);
-            inputs.arrays[position] = Some(array);
+        let mut inputs = Inputs { signature: signature.clone(), arrays: Vec::new(), sizes: BTreeMap::new() };
+        let declared: HashMap<&str, &Input> = signature.inputs.iter().map(|input| (&*input.name, input)).collect();
+        for (name, array) in &given {
+            declared.get(&**name).inspect(|input| inputs.take_sizes(input, &array.tensor));
         }
         for (name, size) in dims {
             inputs.set_size(name, *size)?;
         }
-        Ok(inputs)
+        Ok(Inputs { arrays: given, ..inputs })
     }
 
-    /// An array for each input, in the order of the signature.
-    pub fn complete(mut self, missing: Missing) -> Result<Vec<Array>> {
-        let pairs = self.signature.inputs.iter().zip(&self.arrays);
-        let absent: Vec<&str> = pairs.filter(|(_, array)| array.is_none()).map(|(input, _)| &*input.name).collect();
-        if !absent.is_empty() {
-            if missing == Missing::Refuse {
-                return self.refuse(&format!("missing input {} (give each as --input NAME=FILE.npy)", quoted(absent)));
-            }
-            self.choose_open_sizes();
+    pub fn complete(mut self, missing: Missing) -> Result<Vec<(String, Array)>> {
+        let given: HashSet<&str> = self.arrays.iter().map(|(name, _)| &**name).collect();
+        let inputs = (0..).zip(self.signature.inputs.clone());
+        let absent: Vec<(u64, Input)> = inputs.filter(|(_, input)| !given.contains(&*input.name)).collect();
+        if absent.is_empty() || missing == Missing::LeaveOut {
+            return Ok(self.arrays);
         }
-        let fill = |(seed, (input, array)): (u64, (&Input, Option<Array>))| match array {
-            Some(array) => Ok(array),
-            None => make_up(input, &self.sizes, seed)
-                .map_err(|error| format!("cannot make up input '{}': {error}", input.name).into()),
-        };
-        (0..).zip(self.signature.inputs.iter().zip(self.arrays)).map(fill).collect()
-    }
-
-    fn refuse<T>(&self, problem: &str) -> Result<T> {
-        let names = quoted(self.signature.inputs.iter().map(|input| &*input.name));
-        Err(format!("{problem}; the model's inputs are: {names}").into())
+        if missing == Missing::Refuse {
+            let absent = quoted(absent.iter().map(|(_, input)| &*input.name));
+            let all = quoted(self.signature.inputs.iter().map(|input| &*input.name));
+            let hint = "give each as --input NAME=FILE.npy";
+            return Err(format!("missing input {absent} ({hint}); the model's inputs are: {all}").into());
+        }
+        self.choose_open_sizes();
+        for (seed, input) in absent {
+            let array = make_up(&input, &self.sizes, seed);
+            let array = array.map_err(|error| format!("cannot make up input '{}': {error}", input.name))?;
+            self.arrays.push((input.name, array));
+        }
+        Ok(self.arrays)
     }
 
     fn symbols(&self) -> BTreeSet<Symbol> {
@@ -129,7 +120,7 @@ impl Inputs {
 }
 
 /// The elements of a tensor that could give sizes or axes.
-pub fn small_integers(tensor: &Tensor) -> Option<Vec<i64>> {
+fn small_integers(tensor: &Tensor) -> Option<Vec<i64>> {
     const MOST: usize = 1024;
     let (dtype, bytes) = (tensor.dtype(), tensor.bytes());
     let widen = |element: &[u8]| {

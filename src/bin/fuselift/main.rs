@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod call;
 mod inputs;
 mod model;
 mod npy;
@@ -13,19 +14,19 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
-use fuselift::ir::Graph;
-use fuselift::{Executable, Stage};
+use fuselift::{Stage, Tensor};
 
 use arguments::{Command, Job};
-use inputs::{Inputs, Missing};
+use call::Call;
+use inputs::Missing;
 
 /// Any failure is a message for the user and exit code 1. For a wrong command line, clap exits with 2.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     let text = match Command::parse() {
-        Command::Run { job, output_dir } => run(&job, output_dir.as_deref()),
-        Command::Bench { job, json } => bench(&job, json),
+        Command::Run { job, output_dir, profile } => run(&job, output_dir.as_deref(), profile.as_deref()),
+        Command::Bench { job, json, profile } => bench(&job, json, profile.as_deref()),
         Command::Dump { job, stage } => dump(&job, stage),
     };
     match text.and_then(|text| write_to_stdout(&text)) {
@@ -37,38 +38,38 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(job: &Job, output_dir: Option<&Path>) -> Result<String> {
-    let (graph, inputs) = load(job)?;
-    let arrays = inputs.complete(Missing::Refuse)?;
-    let executable = Executable::compile(&graph, &job.compile_options())?;
-    let tensors = executable.call(&npy::views(&arrays)?)?;
-    let names: Vec<&str> = executable.signature().outputs.iter().map(|output| output.name.as_str()).collect();
+fn run(job: &Job, output_dir: Option<&Path>, profile: Option<&Path>) -> Result<String> {
+    let call = Call::prepare(job, Missing::Refuse)?;
+    let (tensors, names) = (run_once(&call, profile)?, call.output_names());
     match output_dir {
         Some(folder) => outputs::write(folder, &names, &tensors).map(|()| String::new()),
         None => Ok(names.iter().zip(&tensors).map(|(name, tensor)| print::tensor(name, tensor)).collect()),
     }
 }
 
-fn bench(job: &Job, json: bool) -> Result<String> {
-    let (graph, inputs) = load(job)?;
-    let arrays = inputs.complete(Missing::MakeUp)?;
-    let figures = bench::measure(&graph, job.compile_options(), &npy::views(&arrays)?)?;
+fn bench(job: &Job, json: bool, profile: Option<&Path>) -> Result<String> {
+    let call = Call::prepare(job, Missing::MakeUp)?;
+    let figures = bench::measure(&call)?;
+    if profile.is_some() {
+        run_once(&call, profile)?;
+    }
     Ok(if json { figures.to_json() } else { figures.to_table() })
 }
 
 fn dump(job: &Job, stage: Stage) -> Result<String> {
-    let (graph, inputs) = load(job)?;
-    let arrays = if stage.needs_inputs() { inputs.complete(Missing::MakeUp)? } else { Vec::new() };
-    let executable = Executable::compile(&graph, &job.compile_options())?;
-    Ok(executable.dump(stage, &npy::views(&arrays)?)?)
+    let call = Call::prepare(job, if stage.needs_inputs() { Missing::MakeUp } else { Missing::LeaveOut })?;
+    Ok(call.executable.dump(stage, &call.arguments()?)?)
 }
 
-/// The inputs are read first, because the import of an ONNX model can depend on them.
-fn load(job: &Job) -> Result<(Graph, Inputs)> {
-    let given = inputs::read(&job.inputs)?;
-    let graph = model::load(&job.model, job.function.as_deref(), &given)?;
-    let inputs = Inputs::new(graph.signature(), given, &job.dims)?;
-    Ok((graph, inputs))
+fn run_once(call: &Call, profile: Option<&Path>) -> Result<Vec<Tensor>> {
+    if profile.is_some() {
+        call.session.start_profiling();
+    }
+    let tensors = call.session.run(&call.feeds()?, &call.outputs)?;
+    if let Some((path, profile)) = profile.zip(call.session.end_profiling()) {
+        outputs::write_text(path, &profile.to_chrome_trace())?;
+    }
+    Ok(tensors)
 }
 
 fn write_to_stdout(text: &str) -> Result<()> {

@@ -4,30 +4,27 @@ use std::fs;
 use std::path::Path;
 
 use fuselift::ir::{self, Graph, Module};
-use fuselift::onnx::Importer;
+use fuselift::{Session, SessionOptions};
 
-use crate::inputs::small_integers;
-use crate::npy::Array;
+use crate::arguments::Job;
 use crate::{Result, quoted, refuse_lfs_pointer};
 
-pub fn load(path: &Path, function: Option<&str>, inputs: &[(String, Array)]) -> Result<Graph> {
+pub fn load(job: &Job) -> Result<Session> {
+    let (path, compile_options) = (&job.model, job.compile_options());
     let in_file = |error| format!("{}: {error}", path.display());
-    let functions = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("onnx") => Ok(vec![importer(inputs).load(path)?]),
-        Some("fl") => parse(path).map(Module::into_functions),
-        _ => Err("the name of a model must end in .fl or .onnx".into()),
-    };
-    Ok(functions.and_then(|functions| choose(functions, function)).map_err(in_file)?)
-}
-
-fn importer(inputs: &[(String, Array)]) -> Importer {
-    inputs.iter().fold(Importer::new(), |importer, (name, array)| {
-        let importer = importer.feed(name, array.tensor.shape());
-        match small_integers(&array.tensor) {
-            Some(values) => importer.values(name, &values),
-            None => importer,
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("onnx") if job.function.is_some() => Err("--function is for .fl files".into()),
+        Some("onnx") => {
+            let options = SessionOptions::new().compile_options(compile_options);
+            Ok(Session::load(path, &job.weights.iter().fold(options, SessionOptions::safetensors))?)
         }
-    })
+        Some("fl") if !job.weights.is_empty() => Err("--weights is for .onnx files".into()),
+        Some("fl") => {
+            let graph = parse(path).and_then(|module| choose(module.into_functions(), job.function.as_deref()));
+            Ok(Session::from_graph(graph.map_err(in_file)?, &compile_options)?)
+        }
+        _ => Err(in_file("the name of a model must end in .fl or .onnx".into()).into()),
+    }
 }
 
 fn parse(path: &Path) -> Result<Module> {

@@ -30,7 +30,7 @@ impl Array {
         Array { tensor, fortran_order: false }
     }
 
-    fn view(&self) -> fuselift::Result<View<'_>> {
+    pub fn view(&self) -> fuselift::Result<View<'_>> {
         let Array { tensor, fortran_order } = self;
         if !fortran_order || tensor.bytes().is_empty() {
             return Ok(tensor.view());
@@ -39,10 +39,6 @@ impl Array {
         let strides: Vec<isize> = (0..tensor.shape().len()).map(stride).collect();
         View::from_bytes(tensor.dtype(), tensor.bytes(), tensor.shape(), &strides, 0)
     }
-}
-
-pub fn views(arrays: &[Array]) -> fuselift::Result<Vec<View<'_>>> {
-    arrays.iter().map(Array::view).collect()
 }
 
 pub fn read(path: &Path) -> Result<Array> {

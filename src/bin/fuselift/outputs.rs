@@ -13,7 +13,6 @@ use crate::{Result, npy};
 const LONGEST_STEM: usize = 230;
 
 pub fn write(folder: &Path, names: &[&str], tensors: &[Tensor]) -> Result<()> {
-    let failure = |path: &Path, error: io::Error| format!("cannot write {}: {error}", path.display());
     let files = file_names(names);
     // The one cause of a failed rename that can be seen before any file is replaced.
     if let Some(path) = files.iter().map(|file| folder.join(file)).find(|path| path.is_dir()) {
@@ -32,6 +31,21 @@ pub fn write(folder: &Path, names: &[&str], tensors: &[Tensor]) -> Result<()> {
         fs::rename(staging.path().join(file), &path).map_err(|error| failure(&path, error))?;
     }
     Ok(())
+}
+
+/// Replaces the file only once all of the text is written.
+pub fn write_text(path: &Path, text: &str) -> Result<()> {
+    let write = || {
+        let staging = tempfile::Builder::new().prefix(".fuselift").tempdir_in(path.with_file_name("."))?;
+        let staged = staging.path().join("text");
+        fs::write(&staged, text)?;
+        fs::rename(staged, path)
+    };
+    Ok(write().map_err(|error| failure(path, error))?)
+}
+
+fn failure(path: &Path, error: io::Error) -> String {
+    format!("cannot write {}: {error}", path.display())
 }
 
 /// A distinct file for each name. A name that needs no change keeps its own; others get `_2`, `_3`, ….
