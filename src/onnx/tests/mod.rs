@@ -2,7 +2,9 @@
 
 mod files;
 mod meanings;
+mod sessions;
 mod shapes;
+mod supplies;
 
 use fuselift_ir::{DType, Element, Error, Graph, Literal, Result, interpret};
 use prost::Message;
