@@ -30,6 +30,7 @@ macro_rules! ensure {
 }
 
 mod files;
+mod functions;
 mod import;
 mod interface;
 mod model;
@@ -38,8 +39,10 @@ mod ops;
 mod order;
 mod proto;
 mod safetensors;
+mod scope;
 mod sizes;
 mod subset;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod weights;

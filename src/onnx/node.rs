@@ -5,7 +5,8 @@ use std::fmt;
 
 use fuselift_ir::{Builder, DType, Dim, Literal, Result, Value};
 
-use super::proto::{AttributeProto, AttributeType, NodeProto};
+use super::proto::{AttributeProto, AttributeType, GraphProto, NodeProto};
+use super::scope::{Item, Scope, Subgraph};
 use super::sizes::Sizes;
 use super::weights::{self, Weights};
 
@@ -20,30 +21,50 @@ pub struct Node<'m, 'b> {
     pub builder: &'b Builder,
     /// The version of its domain that the model imports.
     pub opset: i64,
+    pub context: &'m Context<'b>,
+    pub scope: &'m Scope<'m, 'b>,
     proto: &'m NodeProto,
-    context: &'m Context<'b>,
-    inputs: Vec<Option<Value<'b>>>,
+    inputs: Vec<Option<Item<'b>>>,
     inputs_read: Vec<Cell<bool>>,
+    attributes: Vec<(&'m str, &'m AttributeProto)>,
     attributes_read: Vec<Cell<bool>>,
 }
 
 impl<'m, 'b> Node<'m, 'b> {
-    pub fn new(proto: &'m NodeProto, opset: i64, inputs: Vec<Option<Value<'b>>>, context: &'m Context<'b>) -> Self {
+    pub fn new(proto: &'m NodeProto, opset: i64, inputs: Vec<Option<Item<'b>>>, scope: &'m Scope<'m, 'b>) -> Self {
+        let (context, attributes) = (scope.context, scope.frame.attributes(proto));
         let inputs_read = inputs.iter().map(|input| Cell::new(input.is_none())).collect();
-        let attributes_read = vec![Cell::new(false); proto.attribute.len()];
-        Node { builder: context.builder, opset, proto, context, inputs, inputs_read, attributes_read }
+        let attributes_read = vec![Cell::new(false); attributes.len()];
+        Node {
+            builder: context.builder,
+            opset,
+            context,
+            scope,
+            proto,
+            inputs,
+            inputs_read,
+            attributes,
+            attributes_read,
+        }
     }
 
     pub fn check_that_all_was_read(&self) -> Result<()> {
         let unread = |flags: &[Cell<bool>]| flags.iter().position(|read| !read.get());
         if let Some(position) = unread(&self.attributes_read) {
-            let name = &self.proto.attribute[position].name;
+            let (name, _) = self.attributes[position];
             return Err(unsupported!("the attribute '{name}' is not supported in opset {}", self.opset));
         }
         match unread(&self.inputs_read) {
-            Some(position) => Err(invalid!("the op has no input {position} in opset {}", self.opset)),
+            Some(position) => {
+                self.input(position).and(Err(invalid!("the op has no input {position} in opset {}", self.opset)))
+            }
             None => Ok(()),
         }
+    }
+
+    /// Those that are left out count too.
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
     }
 
     pub fn output_count(&self) -> usize {
@@ -51,17 +72,34 @@ impl<'m, 'b> Node<'m, 'b> {
     }
 
     pub fn input(&self, position: usize) -> Result<Value<'b>> {
-        self.optional_input(position).ok_or_else(|| invalid!("input {position} is missing"))
+        self.item(position)?.tensor().map_err(|error| error.context(format_args!("input {position}")))
     }
 
+    /// One that is no tensor stays unread, and so is reported later.
     pub fn optional_input(&self, position: usize) -> Option<Value<'b>> {
+        let value = self.inputs.get(position)?.as_ref()?.tensor().ok()?;
+        self.inputs_read[position].set(true);
+        Some(value)
+    }
+
+    /// An input that need not be a tensor.
+    pub fn item(&self, position: usize) -> Result<Item<'b>> {
+        self.optional_item(position).ok_or_else(|| invalid!("input {position} is missing"))
+    }
+
+    pub fn optional_item(&self, position: usize) -> Option<Item<'b>> {
         self.inputs_read.get(position)?.set(true);
-        self.inputs[position]
+        self.inputs[position].clone()
+    }
+
+    #[allow(dead_code)]
+    pub fn subgraph(&self, name: &str) -> Result<Subgraph<'m>> {
+        Ok(Subgraph { proto: self.required(name)?, frame: self.scope.frame })
     }
 
     /// The inputs of a variadic op: at least one.
     pub fn all_inputs(&self) -> Result<Vec<Value<'b>>> {
-        (0..self.inputs.len().max(1)).map(|position| self.input(position)).collect()
+        (0..self.input_count().max(1)).map(|position| self.input(position)).collect()
     }
 
     /// The elements of a value that gives sizes.
@@ -133,9 +171,9 @@ impl<'m, 'b> Node<'m, 'b> {
     }
 
     fn take(&self, name: &str) -> Option<&'m AttributeProto> {
-        let position = self.proto.attribute.iter().position(|attribute| attribute.name == name)?;
+        let position = self.attributes.iter().position(|&(own, _)| own == name)?;
         self.attributes_read[position].set(true);
-        Some(&self.proto.attribute[position])
+        Some(self.attributes[position].1)
     }
 }
 
@@ -169,8 +207,14 @@ attributes! {
     DType: Int, |attribute, _| weights::dtype(attribute.i);
     &'m [f32]: Floats, |attribute, _| Ok(&attribute.floats);
     &'m [i64]: Ints, |attribute, _| Ok(&attribute.ints);
-    &'m str: String, |attribute, _| str::from_utf8(&attribute.s).map_err(|_| invalid!("it is not UTF-8"));
+    &'m str: String, |attribute, _| text(&attribute.s);
+    Vec<&'m str>: Strings, |attribute, _| attribute.strings.iter().map(|bytes| text(bytes)).collect();
+    &'m GraphProto: Graph, |attribute, _| attribute.g.as_deref().ok_or_else(|| invalid!("it is empty"));
     Literal: Tensor, |attribute, weights| weights.literal(attribute.t.as_ref().ok_or_else(|| invalid!("it is empty"))?);
+}
+
+fn text(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|_| invalid!("it is not UTF-8"))
 }
 
 /// A node as messages name it: `Add node 'layer1/add'`.

@@ -7,7 +7,7 @@ use fuselift_ir::{Graph, Literal, Result};
 
 use super::proto::{GraphProto, ModelProto, NodeProto, TensorProto};
 use super::weights::{self, Weights};
-use super::{Importer, import};
+use super::{Importer, import, order};
 
 pub struct Subset<'m> {
     model: Cow<'m, ModelProto>,
@@ -54,7 +54,7 @@ fn needed_names(graph: &GraphProto) -> HashSet<String> {
     let mut needed = HashSet::new();
     while let Some(name) = pending.pop() {
         if !name.is_empty() && needed.insert(name.to_owned()) {
-            pending.extend(producers.get(name).into_iter().flat_map(|node| &node.input).map(String::as_str));
+            pending.extend(producers.get(name).into_iter().flat_map(|node| order::names_read(node)));
         }
     }
     needed

@@ -14,7 +14,8 @@ mod selection;
 use fuselift_ir::{BinaryOp, CompareOp, DType, ReduceOp, Result, UnaryOp, Value};
 
 use super::node::Node;
-use Translation::{Binary, Compare, Many, One, Reduce, Unary, Variadic};
+use super::scope::Item;
+use Translation::{Binary, Compare, Items, Many, One, Reduce, Unary, Variadic};
 
 /// The domain of the standard's own ops, which a model may also write as the empty string.
 pub const STANDARD: &str = "ai.onnx";
@@ -75,7 +76,7 @@ pub const STANDARD_OPS: &[Row] = &[
     ("HardSigmoid", 1, One(activation::hard_sigmoid)),
     ("HardSwish", 14, One(|node| Ok(node.input(0)?.hard_swish()))),
     ("Hardmax", 1, One(reduction::hardmax)),
-    ("Identity", 1, One(|node| node.input(0))),
+    ("Identity", 1, Items(|node| Ok(vec![node.item(0)?]))),
     ("InstanceNormalization", 1, One(normalization::instance)),
     ("IsInf", 10, One(arithmetic::is_inf)),
     ("IsNaN", 9, Unary(UnaryOp::IsNan)),
@@ -167,19 +168,22 @@ pub enum Translation {
     One(for<'b> fn(&Node<'_, 'b>) -> Result<Value<'b>>),
     /// An op with several outputs. It may leave out those at the end that the node does not have.
     Many(for<'b> fn(&Node<'_, 'b>) -> Result<Vec<Value<'b>>>),
+    /// As [`Many`], for outputs that need not be tensors.
+    Items(for<'b> fn(&Node<'_, 'b>) -> Result<Vec<Item<'b>>>),
 }
 
 impl Translation {
-    pub fn apply<'b>(self, node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
-        Ok(vec![match self {
+    pub fn apply<'b>(self, node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {
+        Ok(vec![Item::Tensor(match self {
             Unary(op) => node.input(0)?.unary(op),
             Binary(op) => node.input(0)?.binary(op, node.input(1)?),
             Compare(op) => node.input(0)?.compare(op, node.input(1)?),
             Variadic(op) => arithmetic::fold(&node.all_inputs()?, op),
             Reduce(since, reducer) => reduction::reduce(node, since, reducer)?,
             One(translate) => translate(node)?,
-            Many(translate) => return translate(node),
-        }])
+            Many(translate) => return Ok(translate(node)?.into_iter().map(Item::Tensor).collect()),
+            Items(translate) => return translate(node),
+        })])
     }
 }
 

@@ -1,6 +1,7 @@
 //! Models built in code, imported from their bytes, and run on the interpreter.
 
 mod files;
+mod functions;
 mod meanings;
 mod sessions;
 mod shapes;
@@ -17,11 +18,12 @@ use super::weights::{number_of, stored};
 struct Model {
     opset: i64,
     graph: GraphProto,
+    functions: Vec<FunctionProto>,
 }
 
 impl Model {
     fn new(opset: i64) -> Model {
-        Model { opset, graph: GraphProto::default() }
+        Model { opset, graph: GraphProto::default(), functions: Vec::new() }
     }
 
     /// `dims` are numbers or names, with commas between them.
@@ -50,7 +52,9 @@ impl Model {
         let names = |list: &str| list.split_terminator(',').map(|name| name.trim().to_owned()).collect::<Vec<_>>();
         let (outputs, call) = line.split_once(" = ").unwrap();
         let (op, inputs) = call.strip_suffix(')').unwrap().split_once('(').unwrap();
-        let node = NodeProto { op_type: op.into(), input: names(inputs), output: names(outputs), ..Default::default() };
+        let (domain, op) = op.rsplit_once('.').unwrap_or(("", op));
+        let node = NodeProto { op_type: op.into(), domain: domain.into(), ..Default::default() };
+        let node = NodeProto { input: names(inputs), output: names(outputs), ..node };
         let results = node.output.iter().filter(|name| name.starts_with('y'));
         self.graph.output.extend(results.map(|name| ValueInfoProto { name: name.clone(), r#type: None }));
         self.graph.node.push(node);
@@ -63,10 +67,15 @@ impl Model {
         self
     }
 
+    fn opsets(&self) -> Vec<OperatorSetIdProto> {
+        let opsets = [("", self.opset), ("com.example", 1), ("com.microsoft", 1)];
+        opsets.map(|(domain, version)| OperatorSetIdProto { domain: domain.into(), version }).into()
+    }
+
     fn bytes(&self) -> Vec<u8> {
-        let opsets = [("", self.opset), ("com.example", 1)];
-        let opset_import = opsets.map(|(domain, version)| OperatorSetIdProto { domain: domain.into(), version }).into();
-        ModelProto { graph: Some(self.graph.clone()), opset_import, ..Default::default() }.encode_to_vec()
+        let mut model = ModelProto { graph: Some(self.graph.clone()), ..Default::default() };
+        (model.opset_import, model.functions) = (self.opsets(), self.functions.clone());
+        model.encode_to_vec()
     }
 
     fn import(&self) -> Result<Graph> {
