@@ -99,3 +99,7 @@ struct Readme;
 #[cfg(all(doctest, feature = "compiler"))]
 #[doc = include_str!("../docs/embedding.md")]
 struct EmbeddingManual;
+
+#[cfg(all(doctest, feature = "onnx"))]
+#[doc = include_str!("../docs/sessions.md")]
+struct SessionsManual;

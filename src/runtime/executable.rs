@@ -161,7 +161,7 @@ impl Executable {
     pub fn prepare(&self, inputs: &[View]) -> Result<()> {
         self.rehearse(inputs, |launch, arguments| match self.function.evaluator {
             Some(_) => Ok(()),
-            None => self.function.variant(launch, arguments, false).map(drop),
+            None => self.function.variant(launch, arguments, false, &self.watch).map(drop),
         })
     }
 

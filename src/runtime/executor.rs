@@ -130,10 +130,10 @@ impl<'a> Call<'a> {
     }
 
     pub fn workspace_bytes<'o>(&mut self, outputs: impl Layouts<'o>) -> Result<usize> {
-        let (function, crew, mut scratch) = (self.function, self.crew(), 0);
+        let (function, watch, crew, mut scratch) = (self.function, self.watch, self.crew(), 0);
         self.rehearse(outputs, |launch, arguments| {
             if function.evaluator.is_none() {
-                let variant = function.variant(launch, arguments, false)?;
+                let variant = function.variant(launch, arguments, false, watch)?;
                 scratch = crew.scratch_bytes(variant, arguments).max(scratch);
             }
             Ok(())
@@ -162,7 +162,8 @@ impl<'a> Call<'a> {
             match step {
                 Step::Launch(launch) => {
                     launch.gather_arguments(registers, arguments);
-                    let variant = function.variant(launch, arguments, self.steps_in_place.contains(&position))?;
+                    let in_place = self.steps_in_place.contains(&position);
+                    let variant = function.variant(launch, arguments, in_place, self.watch)?;
                     // SAFETY: the guards have passed, and binding has checked every tensor against the plan.
                     let run = || unsafe { crew.launch(variant, arguments, &mut scratch) };
                     let status = self.watch.over(|| Activity::Kernel(launch.nodes.clone()), run)?;
@@ -236,10 +237,18 @@ fn workspace_too_small(missing: usize) -> Error {
 impl Function {
     /// The code for these arguments, to which the values of its operands are appended.
     #[inline]
-    pub fn variant(&self, launch: &Launch, arguments: &mut Vec<i64>, in_place: bool) -> Result<&Variant> {
+    pub fn variant(
+        &self,
+        launch: &Launch,
+        arguments: &mut Vec<i64>,
+        in_place: bool,
+        watch: &Watch,
+    ) -> Result<&Variant> {
         match self.variants[launch.kernel][usize::from(in_place)].iter().find(|variant| variant.admits(arguments)) {
             Some(variant) => Ok(variant),
-            None => self.new_variant(launch, arguments, in_place),
+            None => {
+                watch.over(|| Activity::Emit(launch.nodes.clone()), || self.new_variant(launch, arguments, in_place))
+            }
         }
     }
 

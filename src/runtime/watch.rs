@@ -57,6 +57,8 @@ pub struct Span {
 
 pub enum Activity {
     Kernel(NodeNames),
+    /// Making a kernel's code for a new class of sizes.
+    Emit(NodeNames),
     Compile,
     Run,
 }

@@ -27,19 +27,17 @@ impl Profile {
     /// A JSON array of events, for Perfetto or `chrome://tracing`.
     ///
     /// A kernel's event has the category `Node`, and the names of the model's nodes that it computes
-    /// in its own name and in `args.nodes`. The events `run` and `compile` have the category `Session`.
+    /// in its own name and in `args.nodes`. The other categories are `Session` and `Compile`.
     pub fn to_chrome_trace(&self) -> String {
         let microseconds = |duration: Duration| duration.as_nanos() as f64 / 1e3;
         let mut threads = HashMap::new();
         let event = |span: &Span| {
-            let (category, name, arguments) = match &span.activity {
-                Activity::Kernel(nodes) => {
-                    let nodes: Vec<&str> = nodes.iter().map(|name| &**name).collect();
-                    let name = if nodes.is_empty() { "kernel".to_owned() } else { nodes.join(" + ") };
-                    ("Node", name, json!({ "nodes": nodes }))
-                }
-                Activity::Compile => ("Session", "compile".to_owned(), json!({})),
-                Activity::Run => ("Session", "run".to_owned(), json!({})),
+            let (category, name, nodes) = match &span.activity {
+                Activity::Kernel(nodes) if nodes.is_empty() => ("Node", "kernel".to_owned(), &nodes[..]),
+                Activity::Kernel(nodes) => ("Node", nodes.join(" + "), &nodes[..]),
+                Activity::Emit(nodes) => ("Compile", "make code".to_owned(), &nodes[..]),
+                Activity::Compile => ("Compile", "compile".to_owned(), &[][..]),
+                Activity::Run => ("Session", "run".to_owned(), &[][..]),
             };
             let next_thread = threads.len();
             let event = json!({
@@ -50,7 +48,7 @@ impl Profile {
                 "dur": microseconds(span.duration),
                 "pid": std::process::id(),
                 "tid": *threads.entry(span.thread).or_insert(next_thread),
-                "args": arguments,
+                "args": { "nodes": Vec::from_iter(nodes.iter().map(|name| &**name)) },
             });
             event.to_string()
         };
