@@ -1,40 +1,40 @@
-//! Weights in the safetensors format.
+//! Weights in the safetensors format: the length of a JSON header, the header, and the tensors' bytes.
 
 use std::collections::BTreeMap;
 
 use fuselift_ir::{DType, Literal, Result};
-use safetensors::{Dtype, SafeTensors};
+use serde_json::{Map, Value};
 
 /// The file's tensors by name, which share its bytes. One of a dtype that we lack is left out.
 pub fn tensors(file: &Literal) -> Result<BTreeMap<String, Literal>> {
-    let header = SafeTensors::read_metadata(file.bytes());
-    let (length, header) = header.map_err(|error| invalid!("not a safetensors file, or a damaged one: {error}"))?;
-    let start = size_of::<u64>() + length;
+    let (header, start) = header(file.bytes()).ok_or_else(|| invalid!("not a safetensors file, or a damaged one"))?;
     let mut tensors = BTreeMap::new();
-    for (name, tensor) in header.tensors() {
-        if let Some(dtype) = dtype(tensor.dtype) {
-            let (first, end) = tensor.data_offsets;
-            tensors.insert(name, file.part(dtype, &tensor.shape, start + first..start + end)?);
+    for (name, entry) in header {
+        let is_named = |dtype: &&DType| entry["dtype"].as_str() == Some(&dtype.name().to_uppercase());
+        if let Some(&dtype) = DType::ALL.iter().find(is_named) {
+            let tensor = tensor(file, start, dtype, &entry);
+            let tensor = tensor.map_err(|error| error.context(format_args!("tensor '{name}'")))?;
+            tensors.insert(name, tensor);
         }
     }
     Ok(tensors)
 }
 
-fn dtype(theirs: Dtype) -> Option<DType> {
-    Some(match theirs {
-        Dtype::BOOL => DType::Bool,
-        Dtype::U8 => DType::U8,
-        Dtype::U16 => DType::U16,
-        Dtype::U32 => DType::U32,
-        Dtype::U64 => DType::U64,
-        Dtype::I8 => DType::I8,
-        Dtype::I16 => DType::I16,
-        Dtype::I32 => DType::I32,
-        Dtype::I64 => DType::I64,
-        Dtype::F16 => DType::F16,
-        Dtype::BF16 => DType::BF16,
-        Dtype::F32 => DType::F32,
-        Dtype::F64 => DType::F64,
-        _ => return None,
-    })
+/// The header, and where it ends.
+fn header(file: &[u8]) -> Option<(Map<String, Value>, usize)> {
+    let (length, rest) = file.split_first_chunk()?;
+    let text = rest.get(..u64::from_le_bytes(*length).try_into().ok()?)?;
+    Some((serde_json::from_slice(text).ok()?, length.len() + text.len()))
+}
+
+fn tensor(file: &Literal, start: usize, dtype: DType, entry: &Value) -> Result<Literal> {
+    let numbers = |key: &str| -> Option<Vec<usize>> {
+        entry[key].as_array()?.iter().map(|number| number.as_u64()?.try_into().ok()).collect()
+    };
+    match (numbers("shape"), numbers("data_offsets").as_deref()) {
+        (Some(shape), Some(&[first, end])) => {
+            file.part(dtype, &shape, start.saturating_add(first)..start.saturating_add(end))
+        }
+        _ => Err(invalid!("it has no valid shape and data_offsets")),
+    }
 }

@@ -59,7 +59,7 @@ fn copies_follow_any_strides() {
     }
     let wrong = upload(&device, &elements).copy_to_host(&mut ViewMut::new(&mut [0_i16; 4], &[4]).unwrap());
     assert_fails(wrong, InvalidInput, "i16[24] cannot be copied to i16[4]");
-    assert_eq!(download(&upload::<f32>(&device, &[])), []);
+    assert_eq!(download(&upload::<f32>(&device, &[])), [0.0; 0]);
 }
 
 #[test]

@@ -94,6 +94,6 @@ fn memory_that_something_still_reads_is_not_overwritten() {
 fn an_empty_buffer_can_be_donated() {
     for size in ["0", "n"] {
         let (loaded, device) = donating(&INCREMENT.replace("[n]", &format!("[{size}]")), &[0]);
-        assert_eq!(download(&loaded.execute_sync(&[&upload::<f32>(&device, &[])]).unwrap()[0]), []);
+        assert_eq!(download(&loaded.execute_sync(&[&upload::<f32>(&device, &[])]).unwrap()[0]), [0.0; 0]);
     }
 }
