@@ -20,7 +20,6 @@ pub struct Array<'py> {
     /// In elements.
     pub strides: SmallVec<[isize; 4]>,
     pub is_writable: bool,
-    #[allow(dead_code, reason = "it keeps the memory alive")]
     pub owner: Bound<'py, PyAny>,
 }
 

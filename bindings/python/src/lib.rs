@@ -9,6 +9,7 @@ mod error;
 mod executable;
 mod graph;
 mod session;
+mod jit;
 mod value;
 
 use pyo3::prelude::*;
@@ -23,7 +24,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<graph::Graph>()?;
     module.add_class::<session::Cancellation>()?;
     module.add_class::<session::Session>()?;
+    module.add_class::<jit::Dispatcher>()?;
+    module.add_class::<jit::Steps>()?;
+    module.add_class::<jit::Variant>()?;
     module.add_class::<value::Value>()?;
+    module.add_function(wrap_pyfunction!(jit::describe_array, module)?)?;
     module.add_function(wrap_pyfunction!(dtypes::dtype_name, module)?)?;
     module.add_function(wrap_pyfunction!(dtypes::numpy_dtype, module)?)?;
     Ok(())

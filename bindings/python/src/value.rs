@@ -147,6 +147,18 @@ impl Value {
         self.then(|x, open| Ok(x.rms_norm(&axes, optional(open, scale)?, epsilon)))
     }
 
+    fn matmul(&self, other: &Value) -> PyResult<Value> {
+        self.then(|x, open| Ok(x.matmul(open.get(other)?)))
+    }
+
+    fn contract(&self, other: &Value, axes: Vec<i64>, keepdims: bool) -> PyResult<Value> {
+        self.then(|x, open| Ok(x.contract(open.get(other)?, &axes, keepdims)))
+    }
+
+    fn window(&self, axis: i64, size: Size, step: Size, dilation: Size) -> PyResult<Value> {
+        self.then(|x, _| Ok(x.window(axis, size, step, dilation)))
+    }
+
     fn broadcast_to(&self, shape: Vec<Size>) -> PyResult<Value> {
         self.then(|x, _| Ok(x.broadcast_to(shape)))
     }
