@@ -3,9 +3,12 @@
 //! A scope or a join would have the caller wait for jobs that have not started, or run the host's
 //! other jobs while it waits; either can deadlock. So the caller only invites helpers, does the work
 //! itself, and then waits for those that came in time. One that comes later finds the door closed.
+//! Only a host that has no other way is left to fork and join.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use smallvec::SmallVec;
 
 use super::pool::spin_until;
 use super::threads::ThreadPool;
@@ -42,6 +45,19 @@ impl Guest {
 
     /// As [`Pool::share`](super::pool::Pool::share).
     pub fn share(&self, threads: usize, work: &(dyn Fn(usize) + Sync)) {
+        // A seat has its own scratch, so the host is not trusted to give out each number once.
+        let taken: SmallVec<[AtomicBool; 64]> = (0..threads).map(|_| AtomicBool::new(false)).collect();
+        self.pool.fork_and_join(&|seat| {
+            if taken.get(seat).is_some_and(|seat| !seat.swap(true, Ordering::Relaxed)) {
+                work(seat);
+            }
+        });
+        if !taken.into_iter().any(AtomicBool::into_inner) {
+            self.invite(threads, work);
+        }
+    }
+
+    fn invite(&self, threads: usize, work: &(dyn Fn(usize) + Sync)) {
         // SAFETY: only the lifetime changes, and `Closer` ends every use before this function is left.
         let erased = unsafe { std::mem::transmute::<&(dyn Fn(usize) + Sync), *const (dyn Fn(usize) + Sync)>(work) };
         let closer = Closer(Arc::new(Door { work: erased, state: AtomicUsize::new(0) }));

@@ -39,6 +39,14 @@ pub trait ThreadPool: Send + Sync + 'static {
 
     /// Runs `job` on one of the threads, without waiting for it. A job never panics.
     fn spawn(&self, job: Box<dyn FnOnce() + Send>);
+
+    /// For a pool whose threads only work together, as OpenMP's do: calls `work` on each of them,
+    /// with its number from 0, and waits for all. `work` never panics.
+    ///
+    /// If this calls nothing, as by default, a kernel's tasks are shared through [`spawn`](Self::spawn).
+    fn fork_and_join(&self, work: &(dyn Fn(usize) + Sync)) {
+        let _ = work;
+    }
 }
 
 #[cfg(feature = "rayon")]

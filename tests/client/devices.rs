@@ -34,6 +34,34 @@ fn every_kind_of_threads_gives_the_same_bits() {
 }
 
 #[test]
+fn a_pool_that_forks_and_joins_is_not_asked_to_spawn() {
+    struct Careless;
+    impl fuselift::ThreadPool for Careless {
+        fn threads(&self) -> usize {
+            3
+        }
+
+        fn spawn(&self, _: Box<dyn FnOnce() + Send>) {
+            panic!("a synchronous call has spawned a job");
+        }
+
+        fn fork_and_join(&self, work: &(dyn Fn(usize) + Sync)) {
+            // One number comes twice, one never, and one is too large.
+            std::thread::scope(|scope| {
+                [2, 2, 1, 7].into_iter().for_each(|number| _ = scope.spawn(move || work(number)))
+            });
+        }
+    }
+    let elements: Vec<f32> = (0..LARGE).map(|at| (at as f32).sin()).collect();
+    let [joined, alone] = [Threads::Host(Arc::new(Careless)), Threads::Inline].map(|threads| {
+        let (client, device) = client_on(threads);
+        let input = Buffer::borrowed(&device, View::new(&elements, &[1024, 1024]).unwrap());
+        download(&client.compile(&graph(CENTRE)).unwrap().execute_sync(&[&input]).unwrap()[0])
+    });
+    assert!(joined == alone);
+}
+
+#[test]
 fn equal_devices_share_their_code_and_others_do_not() {
     let features = [FeatureSet::host(), FeatureSet::host(), FeatureSet::BASELINE];
     let devices = features.map(|features| DeviceOptions::new().features(features).threads(Threads::Own(1)));
