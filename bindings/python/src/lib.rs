@@ -10,6 +10,7 @@ mod executable;
 mod graph;
 mod session;
 mod jit;
+mod torch;
 mod value;
 
 use pyo3::prelude::*;
@@ -27,6 +28,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<jit::Dispatcher>()?;
     module.add_class::<jit::Steps>()?;
     module.add_class::<jit::Variant>()?;
+    module.add_class::<torch::TorchHost>()?;
+    module.add_class::<torch::TorchKernel>()?;
     module.add_class::<value::Value>()?;
     module.add_function(wrap_pyfunction!(jit::describe_array, module)?)?;
     module.add_function(wrap_pyfunction!(dtypes::dtype_name, module)?)?;

@@ -178,3 +178,19 @@ class Session:
     ) -> None: ...
     def start_profiling(self) -> None: ...
     def end_profiling(self) -> str | None: ...
+
+@final
+class TorchHost:
+    def __new__(
+        cls,
+        tensor_type: type,
+        exchange_api: object | None,
+        to_dlpack: object,
+        openmp: tuple[int, int, int] | None,
+        index_error: type[Exception],
+    ) -> TorchHost: ...
+
+@final
+class TorchKernel:
+    def __new__(cls, host: TorchHost, graph: Graph) -> TorchKernel: ...
+    def __call__(self, threads: int, /, *arguments: object) -> None: ...
