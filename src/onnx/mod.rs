@@ -29,11 +29,13 @@ macro_rules! ensure {
     };
 }
 
+mod constants;
 mod files;
 mod functions;
 mod import;
 mod interface;
 mod model;
+mod narrow;
 mod node;
 mod ops;
 mod order;

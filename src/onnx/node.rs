@@ -71,6 +71,10 @@ impl<'m, 'b> Node<'m, 'b> {
         self.proto.output.len()
     }
 
+    pub fn has_output(&self, position: usize) -> bool {
+        self.proto.output.get(position).is_some_and(|name| !name.is_empty())
+    }
+
     pub fn input(&self, position: usize) -> Result<Value<'b>> {
         self.item(position)?.tensor().map_err(|error| error.context(format_args!("input {position}")))
     }
@@ -118,6 +122,11 @@ impl<'m, 'b> Node<'m, 'b> {
         self.context.sizes.expected(size)
     }
 
+    /// The number that a size must be known as now. `what` names it.
+    pub fn fix(&self, size: &Dim, what: &str) -> Result<i64> {
+        self.context.sizes.fix(size, what)
+    }
+
     /// A list that was the attribute `name` until it became an input in the opset `since`.
     pub fn size_list(&self, name: &str, position: usize, since: i64) -> Result<Option<Vec<Dim>>> {
         if self.opset < since {
@@ -128,7 +137,7 @@ impl<'m, 'b> Node<'m, 'b> {
 
     /// As [`size_list`](Self::size_list), for axes, which must be known now.
     pub fn axis_list(&self, position: usize, since: i64) -> Result<Option<Vec<i64>>> {
-        let fix = |axes: Vec<Dim>| axes.iter().map(|axis| self.context.sizes.fix(axis, "an axis")).collect();
+        let fix = |axes: Vec<Dim>| axes.iter().map(|axis| self.fix(axis, "an axis")).collect();
         self.size_list("axes", position, since)?.map(fix).transpose()
     }
 
@@ -151,6 +160,27 @@ impl<'m, 'b> Node<'m, 'b> {
 
     pub fn required<T: Attribute<'m>>(&self, name: &str) -> Result<T> {
         self.attribute(name)?.ok_or_else(|| invalid!("the attribute '{name}' is missing"))
+    }
+
+    pub fn has_attribute(&self, name: &str) -> bool {
+        self.attributes.iter().any(|&(own, _)| own == name)
+    }
+
+    /// An attribute that must be positive. Without a default it is required.
+    pub fn count(&self, name: &str, default: Option<i64>) -> Result<Dim> {
+        let count = default.map_or_else(|| self.required(name), |default| self.attribute_or(name, default))?;
+        ensure!(count > 0, "the attribute '{name}' is {count}, but must be positive");
+        Ok(count.into())
+    }
+
+    /// Accepts these attributes only as long as they are 0.
+    pub fn refuse_flags(&self, names: &[&str]) -> Result<()> {
+        for name in names {
+            if self.attribute_or(name, false)? {
+                return Err(unsupported!("the attribute '{name}' is supported only as 0"));
+            }
+        }
+        Ok(())
     }
 
     /// A float attribute as a scalar of the dtype of `like`.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use fuselift_ir::{Origin, Result, Value};
 
 use super::functions::{Callee, Frame};
+use super::narrow::Narrow;
 use super::node::{Context, Label, Node};
 use super::order;
 use super::proto::{FunctionProto, GraphProto, NodeProto, TensorProto};
@@ -16,6 +17,8 @@ use super::proto::{FunctionProto, GraphProto, NodeProto, TensorProto};
 #[allow(dead_code)]
 pub enum Item<'b> {
     Tensor(Value<'b>),
+    /// Integers of a few bits, each widened to a byte.
+    Narrow(Value<'b>, Narrow),
     /// Its length is known at import.
     Sequence(Rc<[Value<'b>]>),
 }
@@ -24,6 +27,7 @@ impl<'b> Item<'b> {
     pub fn tensor(&self) -> Result<Value<'b>> {
         match self {
             Item::Tensor(value) => Ok(*value),
+            Item::Narrow(..) => Err(unsupported!("integers of fewer than 8 bits are supported only for quantisation")),
             Item::Sequence(_) => Err(unsupported!("it is a sequence, and only a tensor is supported here")),
         }
     }
@@ -98,6 +102,9 @@ impl<'m, 'b> Scope<'m, 'b> {
     }
 
     fn stored(&self, tensor: &TensorProto) -> Result<Item<'b>> {
+        if let Some(narrow) = Narrow::from_number(tensor.data_type.into()) {
+            return Ok(Item::Narrow(narrow.elements(tensor, self.context)?, narrow));
+        }
         Ok(Item::Tensor(self.context.builder.constant(self.context.weights.literal(tensor)?).named(&tensor.name)))
     }
 

@@ -59,7 +59,11 @@ pub fn gelu<'b>(node: &Node<'_, 'b>, x: Value<'b>) -> Result<Value<'b>> {
 }
 
 pub fn swish<'b>(node: &Node<'_, 'b>, x: Value<'b>) -> Result<Value<'b>> {
-    widened(x, |x| Ok(x * (x * node.coefficient("alpha", 1.0, x)?).sigmoid()))
+    sigmoid_weighted(node, x, 1.0)
+}
+
+pub fn sigmoid_weighted<'b>(node: &Node<'_, 'b>, x: Value<'b>, default_alpha: f32) -> Result<Value<'b>> {
+    widened(x, |x| Ok(x * (x * node.coefficient("alpha", default_alpha, x)?).sigmoid()))
 }
 
 /// The activation of the first input, times the second.

@@ -2,6 +2,7 @@
 
 use fuselift_ir::{BinaryOp, DType, Op, Result, Value};
 
+use super::quantization::codes;
 use super::working_dtype;
 use crate::onnx::node::Node;
 use crate::onnx::sizes::whole_number;
@@ -30,7 +31,7 @@ pub fn cast<'b>(node: &Node<'_, 'b>, dtype: DType) -> Result<Value<'b>> {
     // These apply only to 8-bit floats.
     node.ignore("saturate");
     node.ignore("round_mode");
-    Ok(node.input(0)?.cast(dtype))
+    Ok(codes(node, 0)?.ok_or_else(|| invalid!("input 0 is missing"))?.0.cast(dtype))
 }
 
 /// The byte of a bool is 0 or 1.

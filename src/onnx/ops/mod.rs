@@ -5,11 +5,31 @@
 
 mod activation;
 mod arithmetic;
+mod attention;
+mod convolution;
+mod einsum;
+mod features;
+mod gathering;
 mod generator;
+mod geometry;
+mod gguf;
+mod interpolation;
+mod loss;
+mod microsoft;
 mod normalization;
+mod optimizer;
+mod packing;
+mod pooling;
+mod product;
+mod quantization;
 mod reduction;
 mod reshaping;
+mod resize;
+mod rotary;
+mod sampling;
 mod selection;
+mod signal;
+mod support;
 
 use fuselift_ir::{BinaryOp, CompareOp, DType, ReduceOp, Result, UnaryOp, Value};
 
@@ -21,14 +41,15 @@ use Translation::{Binary, Compare, Items, Many, One, Reduce, Unary, Variadic};
 pub const STANDARD: &str = "ai.onnx";
 
 /// An op's name, the first opset that has it, and its translation.
-type Row = (&'static str, i64, Translation);
+pub type Row = (&'static str, i64, Translation);
 
 /// In alphabetical order. An op that is older than the oldest supported opset has a 1.
-pub const STANDARD_OPS: &[Row] = &[
+const STANDARD_OPS: &[Row] = &[
     ("Abs", 1, Unary(UnaryOp::Abs)),
     ("Acos", 1, Unary(UnaryOp::Acos)),
     ("Acosh", 9, Unary(UnaryOp::Acosh)),
     ("Add", 1, Binary(BinaryOp::Add)),
+    ("AffineGrid", 20, One(sampling::affine_grid)),
     ("And", 1, Binary(BinaryOp::And)),
     ("ArgMax", 1, One(|node| reduction::position(node, ReduceOp::ArgMax))),
     ("ArgMin", 1, One(|node| reduction::position(node, ReduceOp::ArgMin))),
@@ -36,6 +57,8 @@ pub const STANDARD_OPS: &[Row] = &[
     ("Asinh", 9, Unary(UnaryOp::Asinh)),
     ("Atan", 1, Unary(UnaryOp::Atan)),
     ("Atanh", 9, Unary(UnaryOp::Atanh)),
+    ("Attention", 23, Many(attention::attention)),
+    ("AveragePool", 1, One(|node| pooling::average(node, node.input(0)?))),
     ("BatchNormalization", 1, Many(normalization::batch)),
     ("BitCast", 26, One(arithmetic::bit_cast)),
     ("BitShift", 11, One(arithmetic::bit_shift)),
@@ -43,19 +66,32 @@ pub const STANDARD_OPS: &[Row] = &[
     ("BitwiseNot", 18, Unary(UnaryOp::Not)),
     ("BitwiseOr", 18, Binary(BinaryOp::Or)),
     ("BitwiseXor", 18, Binary(BinaryOp::Xor)),
+    ("BlackmanWindow", 17, One(|node| signal::cosine_window(node, &[0.42, -0.5, 0.08]))),
     ("Cast", 1, One(|node| arithmetic::cast(node, node.required("to")?))),
     ("CastLike", 15, One(|node| arithmetic::cast(node, node.input(1)?.dtype()))),
+    ("CausalConvWithState", 27, Many(convolution::causal_with_state)),
     ("Ceil", 1, Unary(UnaryOp::Ceil)),
     ("Celu", 12, One(activation::celu)),
+    ("CenterCropPad", 18, One(selection::center_crop_pad)),
     ("Clip", 1, One(arithmetic::clip)),
     ("Concat", 1, One(|node| Ok(node.builder.concat(&node.all_inputs()?, node.required("axis")?)))),
     ("Constant", 1, One(generator::constant)),
     ("ConstantOfShape", 9, One(generator::constant_of_shape)),
+    ("Conv", 1, One(convolution::conv)),
+    ("ConvInteger", 10, One(quantization::conv_integer)),
+    ("ConvTranspose", 1, One(convolution::transposed)),
     ("Cos", 1, Unary(UnaryOp::Cos)),
     ("Cosh", 9, Unary(UnaryOp::Cosh)),
+    ("DFT", 17, One(signal::dft)),
+    ("DeformConv", 19, One(convolution::deformable)),
     ("DepthToSpace", 1, One(reshaping::depth_to_space)),
+    ("DequantizeLinear", 10, One(quantization::dequantize_linear)),
+    ("DequantizePacked", 29, One(gguf::dequantize_packed)),
+    ("Det", 11, One(product::determinant)),
     ("Div", 1, Binary(BinaryOp::Div)),
     ("Dropout", 1, Many(activation::dropout)),
+    ("DynamicQuantizeLinear", 11, Many(|node| Ok(quantization::quantize_dynamically(node.input(0)?).into()))),
+    ("Einsum", 12, One(einsum::einsum)),
     ("Elu", 1, One(activation::elu)),
     ("Equal", 1, Compare(CompareOp::Eq)),
     ("Erf", 9, Unary(UnaryOp::Erf)),
@@ -66,13 +102,21 @@ pub const STANDARD_OPS: &[Row] = &[
     ("Flatten", 1, One(reshaping::flatten)),
     ("Floor", 1, Unary(UnaryOp::Floor)),
     ("Gather", 1, One(|node| Ok(node.input(0)?.gather(node.input(1)?, node.attribute_or("axis", 0)?)))),
+    ("GatherElements", 11, One(gathering::gather_elements)),
+    ("GatherND", 11, One(gathering::gather_nd)),
     ("GeGLU", 29, One(|node| activation::gated(node, activation::gelu))),
     ("Gelu", 20, One(|node| activation::gelu(node, node.input(0)?))),
+    ("Gemm", 1, One(product::gemm)),
     ("GlobalAveragePool", 1, One(|node| reduction::global_pool(node, ReduceOp::Mean))),
+    ("GlobalLpPool", 1, One(pooling::global_lp)),
     ("GlobalMaxPool", 1, One(|node| reduction::global_pool(node, ReduceOp::Max))),
     ("Greater", 1, Compare(CompareOp::Gt)),
     ("GreaterOrEqual", 12, Compare(CompareOp::Ge)),
+    ("GridSample", 16, One(sampling::grid_sample)),
     ("GroupNormalization", 18, One(normalization::group)),
+    ("GroupedMatMul", 29, One(product::grouped_matmul)),
+    ("HammingWindow", 17, One(signal::hamming_window)),
+    ("HannWindow", 17, One(|node| signal::cosine_window(node, &[0.5, -0.5]))),
     ("HardSigmoid", 1, One(activation::hard_sigmoid)),
     ("HardSwish", 14, One(|node| Ok(node.input(0)?.hard_swish()))),
     ("Hardmax", 1, One(reduction::hardmax)),
@@ -80,7 +124,8 @@ pub const STANDARD_OPS: &[Row] = &[
     ("InstanceNormalization", 1, One(normalization::instance)),
     ("IsInf", 10, One(arithmetic::is_inf)),
     ("IsNaN", 9, Unary(UnaryOp::IsNan)),
-    ("LayerNormalization", 17, Many(normalization::layer)),
+    ("LRN", 1, One(pooling::local_response)),
+    ("LayerNormalization", 1, Many(normalization::layer)),
     ("LeakyRelu", 1, One(activation::leaky_relu)),
     ("Less", 1, Compare(CompareOp::Lt)),
     ("LessOrEqual", 12, Compare(CompareOp::Le)),
@@ -88,20 +133,30 @@ pub const STANDARD_OPS: &[Row] = &[
     ("Log1p", 29, Unary(UnaryOp::Log1p)),
     ("LogSoftmax", 1, One(|node| Ok(node.input(0)?.log_softmax(&reduction::softmax_axes(node)?)))),
     ("LpNormalization", 1, One(normalization::lp)),
+    ("LpPool", 1, One(pooling::lp)),
+    ("MatMul", 1, One(|node| Ok(node.input(0)?.matmul(node.input(1)?)))),
+    ("MatMulInteger", 10, One(quantization::matmul_integer)),
     ("Max", 1, Variadic(BinaryOp::Max)),
+    ("MaxPool", 1, Many(pooling::max)),
     ("Mean", 1, One(arithmetic::mean)),
     ("MeanVarianceNormalization", 9, One(normalization::mean_variance)),
+    ("MelWeightMatrix", 17, One(signal::mel_weight_matrix)),
     ("Min", 1, Variadic(BinaryOp::Min)),
     ("Mish", 18, One(|node| widened(node.input(0)?, |x| Ok(x * x.softplus().tanh())))),
     ("Mod", 10, One(arithmetic::modulo)),
     ("Mul", 1, Binary(BinaryOp::Mul)),
     ("Neg", 1, Unary(UnaryOp::Neg)),
+    ("NegativeLogLikelihoodLoss", 12, One(|node| loss::negative_log_likelihood(node, node.input(0)?))),
     ("Not", 1, Unary(UnaryOp::Not)),
     ("OneHot", 9, One(generator::one_hot)),
     ("Or", 1, Binary(BinaryOp::Or)),
     ("PRelu", 1, One(activation::prelu)),
+    ("Pack", 29, One(packing::pack)),
     ("Pad", 1, One(selection::pad)),
     ("Pow", 1, One(arithmetic::pow)),
+    ("QLinearConv", 10, One(quantization::qlinear_conv)),
+    ("QLinearMatMul", 10, One(quantization::qlinear_matmul)),
+    ("QuantizeLinear", 10, Items(quantization::quantize_linear)),
     ("RMSNormalization", 23, One(normalization::root_mean_square)),
     ("Range", 11, One(generator::range)),
     ("Reciprocal", 1, One(|node| Ok(1.0 / node.input(0)?))),
@@ -117,17 +172,24 @@ pub const STANDARD_OPS: &[Row] = &[
     ("ReduceSumSquare", 1, Reduce(18, reduction::sum_square)),
     ("Relu", 1, One(|node| Ok(node.input(0)?.relu()))),
     ("Reshape", 1, One(reshaping::reshape)),
+    ("Resize", 10, One(resize::resize)),
+    ("ReverseSequence", 10, One(gathering::reverse_sequence)),
+    ("RoiAlign", 10, One(sampling::roi_align)),
+    ("RotaryEmbedding", 23, One(rotary::rotary_embedding)),
     ("Round", 11, Unary(UnaryOp::Round)),
+    ("STFT", 17, One(signal::stft)),
     ("Selu", 1, One(activation::selu)),
     ("Shape", 1, One(generator::shape)),
     ("Shrink", 9, One(activation::shrink)),
     ("Sigmoid", 1, Unary(UnaryOp::Sigmoid)),
     ("Sign", 9, Unary(UnaryOp::Sign)),
+    ("SimplifiedLayerNormalization", 1, Many(microsoft::fused::simplified_layer_norm)),
     ("Sin", 1, Unary(UnaryOp::Sin)),
     ("Sinh", 9, Unary(UnaryOp::Sinh)),
     ("Size", 1, One(|node| Ok(node.builder.size(node.input(0)?.ty().elements())))),
     ("Slice", 1, One(selection::slice)),
     ("Softmax", 1, One(|node| Ok(node.input(0)?.softmax(&reduction::softmax_axes(node)?)))),
+    ("SoftmaxCrossEntropyLoss", 12, Many(loss::softmax_cross_entropy)),
     ("Softplus", 1, One(|node| Ok(node.input(0)?.softplus()))),
     ("Softsign", 1, One(|node| widened(node.input(0)?, |x| Ok(x / (x.abs() + 1))))),
     ("SpaceToDepth", 1, One(reshaping::space_to_depth)),
@@ -140,17 +202,37 @@ pub const STANDARD_OPS: &[Row] = &[
     ("Swish", 24, One(|node| activation::swish(node, node.input(0)?))),
     ("Tan", 1, Unary(UnaryOp::Tan)),
     ("Tanh", 1, Unary(UnaryOp::Tanh)),
+    ("TfIdfVectorizer", 9, One(features::tf_idf)),
     ("ThresholdedRelu", 10, One(activation::thresholded_relu)),
     ("Tile", 1, One(reshaping::tile)),
     ("Transpose", 1, One(reshaping::transpose)),
     ("Trilu", 14, One(selection::trilu)),
+    ("Unpack", 29, One(packing::unpack)),
     ("Unsqueeze", 1, One(reshaping::unsqueeze)),
+    ("Upsample", 1, One(resize::upsample)),
     ("Where", 9, One(|node| Ok(node.input(0)?.select(node.input(1)?, node.input(2)?)))),
     ("Xor", 1, Binary(BinaryOp::Xor)),
 ];
 
+const MACHINE_LEARNING_OPS: &[Row] =
+    &[("ArrayFeatureExtractor", 1, One(features::array_feature_extractor)), ("Binarizer", 1, One(features::binarizer))];
+
+const TRAINING_OPS: &[Row] = &[
+    ("Adagrad", 1, Many(optimizer::adagrad)),
+    ("Adam", 1, Many(optimizer::adam)),
+    ("Momentum", 1, Many(optimizer::momentum)),
+];
+
+pub const DOMAINS: &[(&str, &[Row])] = &[
+    (STANDARD, STANDARD_OPS),
+    ("ai.onnx.ml", MACHINE_LEARNING_OPS),
+    ("ai.onnx.preview", &[("FlexAttention", 1, One(attention::flex_attention))]),
+    ("ai.onnx.preview.training", TRAINING_OPS),
+    (microsoft::DOMAIN, microsoft::OPS),
+];
+
 pub fn find(domain: &str, op: &str, opset: i64) -> Option<Translation> {
-    let table = if domain == STANDARD { STANDARD_OPS } else { return None };
+    let (_, table) = DOMAINS.iter().find(|(name, _)| *name == domain)?;
     let &(_, since, translation) = &table[table.binary_search_by_key(&op, |&(name, ..)| name).ok()?];
     (since <= opset).then_some(translation)
 }

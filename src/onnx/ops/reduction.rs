@@ -42,7 +42,7 @@ pub fn log_sum_exp<'b>(x: Value<'b>, axes: &[i64], keep: bool) -> Value<'b> {
     as_float(x).logsumexp(axes, keep).cast(x.dtype())
 }
 
-fn as_float(x: Value<'_>) -> Value<'_> {
+pub fn as_float(x: Value<'_>) -> Value<'_> {
     x.cast(if x.dtype().is_float() { working_dtype(x.dtype()) } else { DType::F64 })
 }
 

@@ -2,9 +2,11 @@
 
 use std::iter::zip;
 
-use fuselift_ir::{DType, Dim, Op, Relation, Result, Slice, SliceAxis, Value};
+use fuselift_ir::{Dim, Relation, Result, Slice, Value};
 
 use super::generator::diagonal_numbers;
+use super::sampling::reflect;
+use super::support::{pad_axis, take, zero};
 use crate::onnx::node::{Node, resolve_axis};
 
 pub fn slice<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
@@ -50,11 +52,11 @@ pub fn split<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
     node.builder.require(parts.iter().sum::<Dim>(), Relation::Equal, size, &reason);
 
     let mut start = Dim::ZERO;
-    let take = |part: Dim| {
+    let next = |part: Dim| {
         let end = &start + &part;
-        window(x, axis, std::mem::replace(&mut start, end), part)
+        take(x, axis, std::mem::replace(&mut start, end), part)
     };
-    Ok(parts.into_iter().map(take).collect())
+    Ok(parts.into_iter().map(next).collect())
 }
 
 #[derive(Clone, Copy)]
@@ -95,7 +97,7 @@ pub fn pad<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
             size = size + &before + &after;
         }
         if skipped != 0 || dropped != 0 {
-            x = window(x, axis, skipped, size.clone());
+            x = take(x, axis, skipped, size.clone());
         }
         if let Some(border) = border.filter(|_| before != 0 || after != 0) {
             let positions = node.builder.iota(&size + &before + after) - node.builder.size(before);
@@ -112,11 +114,7 @@ impl Border {
         match self {
             Border::Edge => positions.clamp(0, builder.size(size - 1)),
             Border::Wrap => positions.modulo(builder.size(size)),
-            Border::Reflect => {
-                let period = builder.size((size * 2 - 2).maximum(&Dim::ONE));
-                let phase = positions.modulo(period);
-                phase.minimum(period - phase)
-            }
+            Border::Reflect => reflect(positions, size, false),
         }
     }
 }
@@ -129,24 +127,21 @@ pub fn trilu<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     Ok(is_kept.select(x, zero(x)))
 }
 
-fn zero(like: Value<'_>) -> Value<'_> {
-    match like.dtype() {
-        DType::Bool => like.builder().scalar(DType::Bool, false),
-        dtype => like.builder().scalar(dtype, 0),
+/// Crops or pads each axis around its centre.
+pub fn center_crop_pad<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
+    let (mut x, sizes) = (node.input(0)?, node.sizes(node.input(1)?)?);
+    let (axes, shape) = (distinct_axes(node.attribute("axes")?.unwrap_or(&x.axes()[..]), x)?, x.shape());
+    ensure!(sizes.len() == axes.len(), "{} axes need as many sizes, not {}", axes.len(), sizes.len());
+    for (axis, size) in zip(axes, sizes) {
+        let [added, removed] = [&size - &shape[axis], &shape[axis] - &size].map(|amount| amount.maximum(&Dim::ZERO));
+        let before = added.floor_div(&2.into());
+        x = pad_axis(x, axis, (before.clone(), added - before), zero(x));
+        x = take(x, axis, removed.floor_div(&2.into()), size);
     }
+    Ok(x)
 }
 
-/// Exactly these elements of an axis. Unlike a [`Slice`] it clamps nothing, so its size stays simple.
-fn window(x: Value<'_>, axis: usize, start: Dim, count: Dim) -> Value<'_> {
-    let whole = |count| SliceAxis { start: Dim::ZERO, step: Dim::ONE, count };
-    let mut axes: Vec<SliceAxis> = x.shape().into_iter().map(whole).collect();
-    if let Some(slice) = axes.get_mut(axis) {
-        *slice = SliceAxis { start, ..whole(count) };
-    }
-    x.builder().apply(Op::Slice(axes), &[x])
-}
-
-fn distinct_axes(axes: &[i64], x: Value<'_>) -> Result<Vec<usize>> {
+pub fn distinct_axes(axes: &[i64], x: Value<'_>) -> Result<Vec<usize>> {
     let mut resolved = Vec::new();
     for &axis in axes {
         let axis = resolve_axis(axis, x)?;

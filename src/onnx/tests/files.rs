@@ -8,7 +8,6 @@ use fuselift_ir::ErrorKind;
 use half::f16;
 
 use super::*;
-use crate::onnx::ops::STANDARD_OPS;
 use crate::onnx::{from_bytes, load};
 
 fn with_x(opset: i64) -> Model {
@@ -196,13 +195,4 @@ fn external_data_may_be_a_link_to_where_the_model_really_is() {
     }
     assert_adds_external_weights(&at("snapshot/m.onnx"));
     assert_fails(load(at("escape/m.onnx")), "outside the model's folder");
-}
-
-#[test]
-fn the_op_table_is_sorted_and_documented() {
-    let names: Vec<&str> = STANDARD_OPS.iter().map(|&(name, ..)| name).collect();
-    assert!(names.is_sorted_by(|a, b| a < b));
-    let page = include_str!("../../../docs/onnx.md").split_whitespace().collect::<Vec<_>>().join(" ");
-    let list = format!("## Ops {}.", names.join(", "));
-    assert!(page.contains(&list), "docs/onnx.md should have: {list}");
 }

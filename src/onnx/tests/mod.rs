@@ -6,6 +6,7 @@ mod meanings;
 mod sessions;
 mod shapes;
 mod supplies;
+mod table;
 
 use fuselift_ir::{DType, Element, Error, Graph, Literal, Result, interpret};
 use prost::Message;

@@ -1,0 +1,45 @@
+//! Small tensors that follow from constants alone, for the ops whose structure depends on them.
+
+use std::collections::HashMap;
+
+use fuselift_ir::{Literal, NodeId, Op, Value, evaluate_op};
+
+use super::sizes::float_number;
+
+/// The most elements that a tensor on the way may have.
+const MAX_ELEMENTS: usize = 1024;
+/// The most ops that one question evaluates.
+const MAX_OPS: usize = 256;
+
+/// The elements of `value`, if no input has a part in them.
+pub fn evaluate(value: Value<'_>) -> Option<Literal> {
+    let mut known: HashMap<NodeId, Literal> = HashMap::new();
+    let mut stack = vec![(value, false)];
+    while let Some((value, has_operands)) = stack.pop() {
+        let (node, op, operands) = value.definition()?;
+        if known.contains_key(&node) {
+            continue;
+        }
+        let elements: usize = value.ty().static_shape()?.iter().product();
+        if elements > MAX_ELEMENTS || known.len() + stack.len() > MAX_OPS || matches!(op, Op::Input(_)) {
+            return None;
+        }
+        if let Some(literal) = value.as_constant() {
+            known.insert(node, literal);
+        } else if has_operands {
+            let operands = operands.iter().map(|operand| known.get(&operand.definition()?.0).cloned());
+            let operands: Vec<Literal> = operands.collect::<Option<_>>()?;
+            known.insert(node, evaluate_op(&op, &operands, &value.ty(), &|_| None).ok()?);
+        } else {
+            stack.push((value, true));
+            stack.extend(operands.into_iter().map(|operand| (operand, false)));
+        }
+    }
+    known.remove(&value.definition()?.0)
+}
+
+/// As [`evaluate`], for a tensor of floats.
+pub fn floats(value: Value<'_>) -> Option<Vec<f64>> {
+    let literal = evaluate(value)?;
+    (0..literal.elements()).map(|position| float_number(&literal, position)).collect()
+}
