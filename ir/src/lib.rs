@@ -20,6 +20,8 @@ mod dim;
 mod dtype;
 mod error;
 #[cfg(feature = "graph")]
+mod flow;
+#[cfg(feature = "graph")]
 mod gradient;
 #[cfg(feature = "graph")]
 mod graph;
@@ -36,20 +38,22 @@ mod storage;
 mod text;
 
 #[cfg(feature = "graph")]
-pub use builder::{Builder, ConvOptions, Operand, Slice, Value};
+pub use builder::{Builder, ConvOptions, Operand, Slice, Trip, Value};
 pub use callback::{Callback, CallbackError, Dense, DenseMut};
 pub use dim::{Atom, Dim, Symbol, Term};
 pub use dtype::{DType, DTypeKind, Element};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "graph")]
+pub use flow::{Branch, Loop};
+#[cfg(feature = "graph")]
 pub use gradient::GradientOptions;
 #[cfg(feature = "graph")]
-pub use graph::{Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
+pub use graph::{Binders, Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
 #[cfg(feature = "graph")]
 pub use interpret::{evaluate_op, interpret};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
-pub use op::{BinaryOp, CompareOp, Op, Opaque, PadAxis, ReduceOp, SliceAxis, UnaryOp, WindowAxis};
+pub use op::{Cumulative, Scatter, Sort, BinaryOp, CompareOp, Op, Opaque, PadAxis, ReduceOp, SliceAxis, UnaryOp, WindowAxis};
 pub use signature::{Constraint, Input, MAX_RANK, Output, Relation, Shape, Signature, TensorType};
 pub use storage::Storage;
 #[cfg(feature = "graph")]

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Callback, DType, DTypeKind, Dim, Shape, TensorType};
+use crate::{Branch, Loop, Symbol, Callback, DType, DTypeKind, Dim, Shape, TensorType};
 
 /// What a node computes from its operands.
 ///
@@ -55,11 +55,59 @@ pub enum Op {
     Pad(Vec<PadAxis>),
     /// The first operand, with this axis replaced by the axes of the second, whose integers index it.
     Gather(usize),
+    /// The first operand, with each element of the third put where the integers of the second say.
+    Scatter(Scatter),
+    /// Running totals along an axis.
+    Cumulative(Cumulative),
+    /// The i64 positions of the first elements of an axis, in sorted order.
+    ArgSort(Sort),
+    /// Gives each symbol the value of one element of its operand, in row-major order. It is no tensor.
+    Read(Vec<Symbol>),
+    /// One of two subgraphs. Like [`Opaque`](Self::Opaque), it has results and is no tensor.
+    Branch(Box<Branch>),
+    /// A subgraph, repeated. Like [`Opaque`](Self::Opaque), it has results and is no tensor.
+    Loop(Box<Loop>),
     /// A call of the host's own code on any number of operands. It is no tensor: its type is
     /// `bool[0]`, and only [`Result`](Self::Result) nodes may use it.
     Opaque(Box<Opaque>),
-    /// The result at this position of its operand, which is [`Opaque`](Self::Opaque).
+    /// The result at this position of its operand, which is an op that has [results](Self::results).
     Result(usize),
+}
+
+/// The indices and the updates have one shape, which is no larger than the result's off the axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Scatter {
+    /// The axis that the indices are positions of. Along the others, an update keeps its own.
+    pub axis: usize,
+    /// `Add`, `Mul`, `Min` or `Max`. Without one, the last update of an element replaces it.
+    pub combine: Option<BinaryOp>,
+}
+
+/// The elements are combined one after another, f16 and bf16 in f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Cumulative {
+    /// `Add` or `Mul`.
+    pub op: BinaryOp,
+    /// The axis that it runs along.
+    pub axis: usize,
+    /// Whether an element is left out of its own total.
+    pub exclusive: bool,
+    /// Whether it starts at the end.
+    pub reverse: bool,
+}
+
+/// Equal elements keep their order, and NaN is above all numbers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Sort {
+    /// The axis that is sorted.
+    pub axis: usize,
+    /// Whether the largest come first.
+    pub descending: bool,
+    /// How many positions are wanted; no more than the axis has.
+    pub count: Dim,
 }
 
 /// An op that only the host can compute.

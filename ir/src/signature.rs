@@ -52,8 +52,8 @@ impl fmt::Display for TensorType {
 
 /// The inputs and outputs of a function, and what their sizes must satisfy.
 ///
-/// Every symbol is bound by an input: it is the whole size of one of its axes, or one of its
-/// [`host_values`](Input::host_values).
+/// A symbol is bound by an input: it is the whole size of one of its axes, or one of its
+/// [`host_values`](Input::host_values). Or else it depends on data, and gets its value while a call runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Signature {
@@ -63,7 +63,7 @@ pub struct Signature {
     pub inputs: Vec<Input>,
     /// The outputs, in the order of a call's results.
     pub outputs: Vec<Output>,
-    /// What the ops need of the sizes and could not prove; checked in order before a call runs.
+    /// What the ops need of the sizes and could not prove; each is checked once its symbols have values.
     pub constraints: Vec<Constraint>,
 }
 

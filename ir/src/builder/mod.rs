@@ -4,10 +4,13 @@ mod broadcast;
 mod composite;
 mod convolution;
 mod elementwise;
+mod flow;
 mod indexing;
 mod operand;
+mod ordered;
 mod product;
 mod reduce;
+mod region;
 mod resume;
 mod slice;
 
@@ -26,6 +29,8 @@ use crate::{
 };
 
 pub use convolution::ConvOptions;
+pub(crate) use flow::Naming;
+pub use flow::Trip;
 pub(crate) use operand::Argument;
 pub use operand::Operand;
 pub use slice::Slice;
@@ -60,6 +65,7 @@ struct State {
     /// The conditions that are among the constraints, or are proved.
     settled: FxHashSet<Condition>,
     broadcasts: broadcast::Broadcasts,
+    regions: region::Regions,
     origin: Option<Origin>,
     error: Option<Error>,
 }
@@ -120,13 +126,12 @@ impl Builder {
         self.finish_in_order()?.with_inputs_first()
     }
 
-    /// As [`finish`](Self::finish), with every node keeping its id.
+    /// As [`finish`](Self::finish), with every node keeping its id if no subgraph was built.
     pub(crate) fn finish_in_order(self) -> Result<Graph> {
-        let State { mut graph, outputs, error, .. } = self.state.into_inner();
-        if let Some(error) = error {
-            return Err(error);
-        }
-        graph.set_outputs(outputs);
+        self.take_error()?;
+        let mut state = self.state.into_inner();
+        state.graph.set_outputs(std::mem::take(&mut state.outputs));
+        let graph = state.into_open_nodes()?;
         graph.verify_structure()?;
         Ok(graph)
     }
@@ -252,7 +257,11 @@ impl Builder {
 
     pub(crate) fn node_of(&self, value: Value<'_>) -> Result<NodeId> {
         ensure!(std::ptr::eq(self, value.builder), "a value belongs to another builder");
-        value.node.ok_or_else(|| invalid!("a value is the result of an op that failed"))
+        let node = value.node.ok_or_else(|| invalid!("a value is the result of an op that failed"))?;
+        let state = self.state.borrow();
+        let is_hidden = state.regions.is_closed(node) && !matches!(state.graph.op(node), Op::Scalar(..) | Op::Constant(_));
+        ensure!(!is_hidden, "a value of a branch's arm or a loop's body is used outside it");
+        Ok(node)
     }
 }
 
@@ -273,6 +282,7 @@ impl State {
             Ok(())
         })?;
         self.require(unproved)?;
+        self.regions.reserve_those_of(&op);
         let source = self.graph.add_source(self.origin.clone().unwrap_or(Origin::Rust(caller)));
         self.graph.push_typed(op, ty, operands, source)
     }

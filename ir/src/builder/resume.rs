@@ -3,6 +3,7 @@
 use std::cell::{Ref, RefCell};
 
 use super::State;
+use super::region::Regions;
 use crate::graph::Condition;
 use crate::{Builder, Graph, NodeId, Result, Value};
 
@@ -12,10 +13,10 @@ impl Builder {
         let settled = (graph.signature().constraints.iter())
             .map(|given| Condition { left: given.left.clone(), relation: given.relation, right: given.right.clone() })
             .collect();
-        let mut graph = graph.clone();
+        let (regions, mut graph) = (Regions::of(graph), graph.clone());
         graph.signature_mut().name = name.into();
         graph.signature_mut().outputs.clear();
-        Builder { state: RefCell::new(State { graph, settled, ..State::default() }) }
+        Builder { state: RefCell::new(State { graph, settled, regions, ..State::default() }) }
     }
 
     /// The nodes so far. No op can be added while this is held.

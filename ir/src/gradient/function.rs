@@ -155,6 +155,7 @@ fn pruned(graph: &Graph, stored: &FxHashMap<NodeId, NodeId>) -> Result<Graph> {
     let mut is_live = vec![false; graph.len()];
     graph.outputs().iter().for_each(|output| is_live[resolved(output).index()] = true);
     for node in graph.nodes().rev() {
+        is_live[node.index()] |= !graph.op(node).binds().is_empty();
         if is_live[node.index()] {
             graph.operands(node).iter().for_each(|operand| is_live[resolved(operand).index()] = true);
         }

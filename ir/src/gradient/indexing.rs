@@ -69,25 +69,6 @@ pub(super) fn fill<'b>(cotangent: Value<'b>, axes: &[PadAxis], inner: Shape) -> 
     is_border.select(cotangent, 0).sum(&cotangent.axes(), false)
 }
 
-/// For each position of the gathered axis, the sum over the indices that name it.
-pub(super) fn gather<'b>(cotangent: Value<'b>, axis: usize, indices: Value<'b>, table: Shape) -> Value<'b> {
-    let builder = cotangent.builder();
-    let (size, count) = (table[axis].clone(), indices.ty().elements());
-    let mut positions = indices.cast(DType::I64);
-    if indices.dtype().is_signed_integer() {
-        positions = positions.lt(0).select(positions + builder.size(&size), positions);
-    }
-    let mut pairs = table;
-    pairs.insert(axis, count);
-    let mut taken = pairs.clone();
-    taken[axis + 1] = Dim::ONE;
-
-    // Both sides get the full shape first. A smaller table of matches would be worth storing.
-    let named = along(positions, axis, pairs.len()).broadcast_to(&pairs);
-    let is_named = named.eq(along(builder.iota(size), axis + 1, pairs.len()));
-    is_named.select(cotangent.reshape(taken), 0).sum(&[axis as i64], false)
-}
-
 /// All of its elements along one of `rank` axes.
 fn along(value: Value<'_>, axis: usize, rank: usize) -> Value<'_> {
     value.reshape((0..rank).map(|other| if other == axis { value.ty().elements() } else { Dim::ONE }))

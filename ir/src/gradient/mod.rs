@@ -3,12 +3,13 @@
 mod elementwise;
 mod function;
 mod indexing;
+mod ordered;
 mod product;
 mod reduce;
 mod softmax;
 
 use crate::error::ensure;
-use crate::{Builder, DType, Error, ErrorKind, NodeId, Op, Result, Value};
+use crate::{Builder, DType, Error, NodeId, Op, Result, Value};
 
 pub use function::GradientOptions;
 
@@ -27,10 +28,7 @@ impl Builder {
     /// | `pow(a, b)` | Is 0 for `a` where `b` is 0, and 0 for `b` where `a` is 0 and `b` is not negative |
     /// | Rounding, `sign`, `floor_div`, `bitcast`, and whatever passes through integers or bools | Is 0 |
     /// | The side that `select`, `min` or `max` did not take | Is 0, even if the cotangent is not finite |
-    /// | An opaque node between a variable and a result | Is an error |
-    ///
-    /// The gradient of `gather` compares every index with every position of the gathered axis. That
-    /// takes no memory, but its time is the gathered result's size times that axis's.
+    /// | An opaque node, a branch, a loop, or a scatter with `Mul`, `Min` or `Max`, on the way | Is an error |
     ///
     /// ```
     /// use fuselift_ir::{Builder, DType, Literal, interpret};
@@ -128,7 +126,7 @@ fn roles(builder: &Builder, variables: &[Value<'_>]) -> Result<Vec<Role>> {
         let depends = graph.operands(node).iter().any(|operand| roles[operand.index()] != Role::Constant);
         let passes_on = match graph.op(node) {
             // Its results have the types.
-            Op::Opaque(_) => true,
+            op if op.results().is_some() => true,
             op => graph.ty(node).dtype.is_float() && !elementwise::is_flat(op),
         };
         if roles[node.index()] == Role::Constant && depends && passes_on {
@@ -170,7 +168,10 @@ impl<'b> Tape<'b> {
                 Op::Concat(axis) => indexing::concat(cotangent, *axis, &starts[position], operand.shape()),
                 Op::Pad(axes) if position == 0 => indexing::pad(cotangent, axes, operand.shape()),
                 Op::Pad(axes) => indexing::fill(cotangent, axes, step.operands[0].shape()),
-                Op::Gather(axis) => indexing::gather(cotangent, *axis, step.operands[1], operand.shape()),
+                Op::Gather(axis) => ordered::gather(cotangent, *axis, step.operands[1], operand.shape()),
+                Op::Scatter(scatter) => ordered::scatter(*scatter, &step, position)?,
+                Op::Cumulative(running) => ordered::cumulative(*running, &step),
+                Op::ArgSort(_) | Op::Read(_) | Op::Branch(_) | Op::Loop(_) => continue,
                 Op::Result(_) => return Err(no_gradient(operand)),
                 Op::Input(_) | Op::Scalar(..) | Op::Constant(_) | Op::Size(_) | Op::Iota(_) => continue,
                 Op::Compare(_) | Op::Bitcast(_) | Op::Opaque(_) => continue,
@@ -202,9 +203,11 @@ impl<'b> Step<'b> {
 }
 
 fn no_gradient(call: Value<'_>) -> Error {
-    let Some((_, Op::Opaque(opaque), _)) = call.definition() else { unreachable!("only opaque nodes have results") };
-    let name = opaque.callback.name();
-    Error::new(ErrorKind::Unsupported, format!("the opaque op `{name}` has no gradient, and one is needed through it"))
+    ordered::missing(&match call.definition() {
+        Some((_, Op::Opaque(opaque), _)) => format!("the opaque op `{}`", opaque.callback.name()),
+        Some((_, Op::Branch(_), _)) => "a branch".into(),
+        _ => "a loop".into(),
+    })
 }
 
 fn signed(axes: &[usize]) -> Vec<i64> {

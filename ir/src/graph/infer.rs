@@ -12,12 +12,14 @@ impl Graph {
     pub(crate) fn infer(&self, op: &Op, operands: &[NodeId]) -> Result<TensorType> {
         ensure!(operands.iter().all(|operand| operand.index() < self.len()), "an operand is not in this graph");
         let types: SmallVec<[&TensorType; 4]> = operands.iter().map(|&operand| self.ty(operand)).collect();
-        let reads_opaque = operands.iter().any(|&operand| matches!(self.op(operand), Op::Opaque(_)));
+        let no_tensor = operands.iter().map(|&operand| self.op(operand)).find(|op| op.results().is_some());
         let ty = match op {
             Op::Result(position) => self.result_type(*position, operands),
-            _ if reads_opaque => Err(invalid!("an opaque node is no tensor; use its results")),
-            Op::Opaque(opaque) => {
-                opaque.results.iter().try_for_each(check_limits).map(|()| TensorType::new(DType::Bool, [0]))
+            _ if let Some(Op::Opaque(_)) = no_tensor => Err(invalid!("an opaque node is no tensor; use its results")),
+            _ if let Some(op) = no_tensor => Err(invalid!("the node of `{}` is no tensor; use its results", op.name())),
+            Op::Scatter(_) | Op::Cumulative(_) | Op::ArgSort(_) | Op::Read(_) => super::ordered::infer(op, &types),
+            _ if let Some(results) = op.results() => {
+                results.iter().try_for_each(check_limits).map(|()| TensorType::new(DType::Bool, [0]))
             }
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Bitcast(_) => {
                 // The result is no larger than an operand, so it is within the limits.
@@ -31,10 +33,10 @@ impl Graph {
 
     fn result_type(&self, position: usize, operands: &[NodeId]) -> Result<TensorType> {
         match operands {
-            &[call] if let Op::Opaque(opaque) = self.op(call) => {
-                opaque.results.get(position).cloned().ok_or_else(|| invalid!("there is no result {position}"))
+            &[call] if let Some(results) = self.op(call).results() => {
+                results.get(position).cloned().ok_or_else(|| invalid!("there is no result {position}"))
             }
-            _ => Err(invalid!("it needs one opaque node")),
+            _ => Err(invalid!("it needs one opaque node, branch or loop")),
         }
     }
 

@@ -1,7 +1,10 @@
 //! A function as a directed acyclic graph of ops.
 
+mod binders;
 mod infer;
 mod module;
+mod nesting;
+mod ordered;
 mod proof;
 mod requirement;
 mod source;
@@ -17,6 +20,7 @@ use smallvec::SmallVec;
 use crate::error::{ensure, over_limit};
 use crate::{Literal, Op, Result, Signature, TensorType};
 
+pub use binders::Binders;
 pub(crate) use infer::{check_dim, check_limits};
 pub use module::Module;
 pub(crate) use proof::{at_least_zero, is_positive, magnitude, proves_non_negative};
@@ -217,9 +221,18 @@ impl Graph {
         if self.nodes().take(self.signature.inputs.len()).all(|node| is_input(&node)) {
             return Ok(self);
         }
+        self.reordered(self.nodes().filter(is_input).chain(self.nodes().filter(|node| !is_input(node))))
+    }
+
+    pub(crate) fn nodes_from(&self, first: usize) -> impl Iterator<Item = NodeId> + use<> {
+        (first as u32..self.len() as u32).map(NodeId)
+    }
+
+    /// The same function with just these nodes, each of which follows its operands.
+    pub(crate) fn reordered(&self, order: impl Iterator<Item = NodeId>) -> Result<Graph> {
         let mut sorted = self.without_nodes();
         let mut moved: Vec<NodeId> = self.nodes().collect();
-        for node in self.nodes().filter(is_input).chain(self.nodes().filter(|node| !is_input(node))) {
+        for node in order {
             let Node { op, ty, mut operands, source } = self.node(node).clone();
             operands.iter_mut().for_each(|operand| *operand = moved[operand.index()]);
             moved[node.index()] = sorted.push_typed(op, ty, &operands, source)?;
@@ -281,6 +294,13 @@ impl Op {
             Op::Concat(_) => "concat",
             Op::Pad(_) => "pad",
             Op::Gather(_) => "gather",
+            Op::Scatter(_) => "scatter",
+            Op::Cumulative(running) if running.op == crate::BinaryOp::Add => "cumsum",
+            Op::Cumulative(_) => "cumprod",
+            Op::ArgSort(_) => "argsort",
+            Op::Read(_) => "read",
+            Op::Branch(_) => "if",
+            Op::Loop(_) => "for",
             Op::Opaque(_) => "opaque",
             Op::Result(_) => "result",
         }

@@ -1,6 +1,6 @@
 //! What each op needs of its sizes in order to stay inside its operands.
 //!
-//! Compiled code checks no index but a gather's, so this list must be complete. The builder turns
+//! Compiled code checks no index but a gather's or a scatter's, so this list must be complete. The builder turns
 //! what it cannot prove into constraints, and the verifier checks that none is missing.
 
 use smallvec::SmallVec;
@@ -73,8 +73,8 @@ impl Graph {
 fn requirements(op: &Op, operands: &[&TensorType], result: &TensorType, require: Require<'_>) -> Result<()> {
     let declared = match op {
         Op::Iota(_) | Op::Broadcast(_) | Op::Reshape(_) | Op::Slice(_) => std::slice::from_ref(result),
-        Op::Opaque(opaque) => &opaque.results,
-        _ => &[],
+        Op::ArgSort(_) => std::slice::from_ref(result),
+        _ => op.results().unwrap_or_default(),
     };
     for size in declared.iter().flat_map(|ty| &ty.shape).filter(|size| !size.is_non_negative()) {
         require(Condition::at_most(0, size), &|| format!("the size {size} must not be negative"))?;
@@ -83,6 +83,17 @@ fn requirements(op: &Op, operands: &[&TensorType], result: &TensorType, require:
         Op::Input(_) | Op::Scalar(..) | Op::Constant(_) | Op::Size(_) | Op::Iota(_) => {}
         Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Cast(_) | Op::Bitcast(_) => {}
         Op::Transpose(_) | Op::Gather(_) | Op::Opaque(_) | Op::Result(_) => {}
+        Op::Cumulative(_) | Op::Read(_) | Op::Branch(_) | Op::Loop(_) => {}
+        Op::Scatter(scatter) => {
+            for axis in (0..result.rank()).filter(|&axis| axis != scatter.axis) {
+                let reason = || format!("the updates must not be longer than the data in axis {axis}");
+                require(Condition::at_most(&operands[2].shape[axis], &result.shape[axis]), &reason)?;
+            }
+        }
+        Op::ArgSort(sort) => {
+            let reason = || format!("axis {} must have at least {} elements", sort.axis, sort.count);
+            require(Condition::at_most(&sort.count, &operands[0].shape[sort.axis]), &reason)?;
+        }
         Op::Reduce(ReduceOp::ArgMin | ReduceOp::ArgMax, axes) => {
             for &axis in axes {
                 require(Condition::at_most(1, &operands[0].shape[axis]), &|| format!("axis {axis} must not be empty"))?;

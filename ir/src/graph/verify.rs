@@ -5,15 +5,16 @@
 //! 2. Inputs have distinct names and types within the limits, and at most one node reads each.
 //! 3. Outputs have distinct names, and each has a node of its declared type.
 //! 4. A host input is a static integer tensor with a signed symbol of its own for each element.
-//! 5. Every symbol is bound, as the whole size of an input's axis or as a host value, and no two
-//!    symbols share a name.
+//! 5. Every symbol is bound, as the whole size of an input's axis, as a host value or by a node, and
+//!    no two symbols share a name. `nesting` has the rules for subgraphs.
 //! 6. Whatever an op requires of its sizes is provable, or is among the constraints.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::nesting::Visible;
 use super::{Condition, Verdict, check_limits};
-use crate::error::{ensure, invalid};
-use crate::{Dim, Graph, Op, Result, Symbol};
+use crate::error::ensure;
+use crate::{Dim, Graph, NodeId, Op, Result};
 
 impl Graph {
     /// Checks every invariant. A graph that passes reads nothing outside its inputs whenever its
@@ -27,9 +28,13 @@ impl Graph {
     /// what its merged ops require follows from the constraints without being among them.
     #[doc(hidden)]
     pub fn verify_structure(&self) -> Result<()> {
+        self.verify_among(&mut Visible::default())
+    }
+
+    pub(super) fn verify_among(&self, visible: &mut Visible) -> Result<()> {
         self.verify_inputs()?;
         self.verify_outputs()?;
-        self.verify_symbols()
+        self.verify_symbols(visible)
     }
 
     fn verify_inputs(&self) -> Result<()> {
@@ -79,42 +84,31 @@ impl Graph {
                 !matches!(self.op(node), Op::Opaque(_)),
                 "the output `{name}` is an opaque node, not a result of one"
             );
+            ensure!(self.op(node).results().is_none(), "the output `{name}` is no tensor");
             ensure!(*self.ty(node) == output.ty, "the output `{name}` is {}, not {}", self.ty(node), output.ty);
         }
         Ok(())
     }
 
-    fn verify_symbols(&self) -> Result<()> {
+    fn verify_symbols(&self, visible: &mut Visible) -> Result<()> {
         let inputs = &self.signature.inputs;
         let sizes = || inputs.iter().flat_map(|input| &input.ty.shape);
-        let mut bound: FxHashSet<&Symbol> = FxHashSet::default();
-        let mut by_name = FxHashMap::default();
-        for symbol in sizes().filter_map(Dim::as_symbol).chain(inputs.iter().flat_map(|input| &input.host_values)) {
-            bound.insert(symbol);
-            if let Some(name) = symbol.name() {
-                ensure!(
-                    *by_name.entry(name).or_insert(symbol) == symbol,
-                    "`{name}` names both a size and a host value"
-                );
-            }
+        let mut host_values = inputs.iter().flat_map(|input| &input.host_values);
+        match visible.depth {
+            0 => sizes().filter_map(Dim::as_symbol).chain(host_values).try_for_each(|symbol| visible.share(symbol))?,
+            _ => ensure!(host_values.next().is_none(), "a subgraph can have no host input"),
         }
-        let check = |dim: &Dim| {
-            let mut result = Ok(());
-            dim.for_each_symbol(|symbol| {
-                if !bound.contains(symbol) {
-                    result =
-                        Err(invalid!("no input gives the size `{symbol}`: it must be a whole axis or a host value"));
-                }
-            });
-            result
-        };
-        sizes().try_for_each(check)?;
-        self.signature
-            .constraints
-            .iter()
-            .flat_map(|constraint| [&constraint.left, &constraint.right])
-            .try_for_each(check)?;
-        self.nodes().try_for_each(|node| match self.op(node) {
+        sizes().try_for_each(|size| visible.check(size))?;
+        for node in self.nodes() {
+            self.verify_flow(node, visible)?;
+            self.verify_sizes_of(node, &|size| visible.check(size))?;
+        }
+        let mut compared = self.signature.constraints.iter().flat_map(|given| [&given.left, &given.right]);
+        compared.try_for_each(|size| visible.check(size))
+    }
+
+    fn verify_sizes_of(&self, node: NodeId, check: &dyn Fn(&Dim) -> Result<()>) -> Result<()> {
+        match self.op(node) {
             Op::Size(dim) | Op::Iota(dim) => check(dim),
             Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter().try_for_each(check),
             Op::Slice(axes) => axes.iter().flat_map(|axis| [&axis.start, &axis.step, &axis.count]).try_for_each(check),
@@ -123,8 +117,9 @@ impl Graph {
             }
             Op::Pad(axes) => axes.iter().flat_map(|axis| [&axis.before, &axis.after]).try_for_each(check),
             Op::Opaque(opaque) => opaque.results.iter().flat_map(|ty| &ty.shape).try_for_each(check),
+            Op::ArgSort(sort) => check(&sort.count),
             _ => Ok(()),
-        })
+        }
     }
 
     fn verify_constraints(&self) -> Result<()> {
@@ -132,6 +127,7 @@ impl Graph {
             .map(|given| Condition { left: given.left.clone(), relation: given.relation, right: given.right.clone() })
             .collect();
         self.nodes().try_for_each(|node| {
+            self.op(node).subgraphs().iter().try_for_each(|inner| inner.verify_constraints())?;
             self.requirements(self.op(node), self.operands(node), self.ty(node), &mut |condition, reason| {
                 let is_met = checked.contains(&condition) || condition.verdict()? == Verdict::Holds;
                 ensure!(is_met, "no constraint guards {node:?}, {}", reason());

@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use super::evaluate_size;
 use crate::error::{ensure, invalid, over_limit};
 use crate::number::Number;
-use crate::{Dim, Literal, Result, Signature, Symbol};
+use crate::{Constraint, Dim, Literal, Result, Signature, Symbol};
 
-type Bindings = FxHashMap<Symbol, i64>;
+pub(super) type Bindings = FxHashMap<Symbol, i64>;
 
 pub(super) fn bind(signature: &Signature, inputs: &[Literal]) -> Result<Bindings> {
     let (name, expected) = (&signature.name, signature.inputs.len());
@@ -45,12 +45,17 @@ pub(super) fn bind(signature: &Signature, inputs: &[Literal]) -> Result<Bindings
             }
         }
     }
-    for constraint in &signature.constraints {
+    Ok(bindings)
+}
+
+pub(super) fn check(constraints: &[&Constraint], bindings: &Bindings) -> Result<()> {
+    let size = |dim: &Dim| evaluate_size(dim, &|symbol| bindings.get(symbol).copied());
+    for constraint in constraints {
         let (left, right) = (&constraint.left, &constraint.right);
         let holds = constraint.relation.holds(size(left)?, size(right)?);
-        ensure!(holds, "{}{}", constraint.reason, describe_values(&[left, right], &bindings));
+        ensure!(holds, "{}{}", constraint.reason, describe_values(&[left, right], bindings));
     }
-    Ok(bindings)
+    Ok(())
 }
 
 /// ` (with m = 2, n = 3)`

@@ -4,8 +4,10 @@
 
 mod bind;
 pub(crate) mod element;
+mod flow;
 mod movement;
 mod opaque;
+mod ordered;
 mod reduce;
 
 use rustc_hash::FxHashMap;
@@ -14,15 +16,20 @@ use smallvec::SmallVec;
 use crate::error::{invalid, over_limit};
 use crate::literal::{element_count, try_with_capacity};
 use crate::number::push_bits;
-use crate::{DType, Dim, Graph, Literal, NodeId, Op, Result, Symbol, TensorType};
+use crate::{Binders, DType, Dim, Graph, Literal, NodeId, Op, Result, Symbol, TensorType};
 
 /// Evaluates a function on these inputs, after checking their types and its constraints.
 pub fn interpret(graph: &Graph, inputs: &[Literal]) -> Result<Vec<Literal>> {
-    let bindings = bind::bind(graph.signature(), inputs)?;
+    run(graph, inputs, &mut bind::bind(graph.signature(), inputs)?)
+}
+
+fn run(graph: &Graph, inputs: &[Literal], bindings: &mut bind::Bindings) -> Result<Vec<Literal>> {
+    let due = Binders::of(graph).due(&graph.signature().constraints);
+    let check = |after, bindings: &_| due.get(&after).map_or(Ok(()), |due| bind::check(due, bindings));
+    check(None, bindings)?;
     let mut uses_left = count_live_uses(graph);
     let mut values: Vec<Option<Literal>> = vec![None; graph.len()];
-    let mut opaque_results: FxHashMap<NodeId, Vec<Literal>> = FxHashMap::default();
-    let value_of = |symbol: &Symbol| bindings.get(symbol).copied();
+    let mut results: FxHashMap<NodeId, Vec<Literal>> = FxHashMap::default();
     for node in graph.nodes() {
         if uses_left[node.index()] == 0 {
             continue;
@@ -32,26 +39,33 @@ pub fn interpret(graph: &Graph, inputs: &[Literal]) -> Result<Vec<Literal>> {
             uses_left[operand] -= 1;
             operands.extend(if uses_left[operand] == 0 { values[operand].take() } else { values[operand].clone() });
         }
+        let value_of = |symbol: &Symbol| bindings.get(symbol).copied();
         let at_source = |error: crate::Error| error.context(graph.describe_source(graph.source(node)));
         values[node.index()] = Some(match graph.op(node) {
             Op::Input(position) => inputs[*position].clone(),
             Op::Constant(position) => graph.constant(*position).clone(),
             Op::Opaque(opaque) => {
-                opaque_results.insert(node, opaque::call(opaque, &operands, &value_of).map_err(at_source)?);
+                results.insert(node, opaque::call(opaque, &operands, &value_of).map_err(at_source)?);
                 continue;
             }
-            Op::Result(position) => opaque_results[&graph.operands(node)[0]][*position].clone(),
+            op @ (Op::Read(_) | Op::Branch(_) | Op::Loop(_)) => {
+                results.insert(node, flow::evaluate(op, &operands, bindings)?);
+                check(Some(node), bindings)?;
+                continue;
+            }
+            Op::Result(position) => results[&graph.operands(node)[0]][*position].clone(),
             op => evaluate_op(op, &operands, graph.ty(node), &value_of).map_err(at_source)?,
         });
     }
     Ok(graph.outputs().iter().filter_map(|output| values[output.index()].clone()).collect())
 }
 
-/// How often each node is an output, or an operand of a node that an output depends on.
+/// How often each node is an output, or an operand of a node that an output or a symbol depends on.
 fn count_live_uses(graph: &Graph) -> Vec<usize> {
     let mut uses = vec![0; graph.len()];
     graph.outputs().iter().for_each(|output| uses[output.index()] += 1);
     for node in graph.nodes().rev() {
+        uses[node.index()] += usize::from(!graph.op(node).binds().is_empty());
         if uses[node.index()] > 0 {
             graph.operands(node).iter().for_each(|operand| uses[operand.index()] += 1);
         }
@@ -59,8 +73,8 @@ fn count_live_uses(graph: &Graph) -> Vec<usize> {
     uses
 }
 
-/// Evaluates one node of a graph whose constraints hold, other than an input, a constant, an opaque
-/// node or a result of one.
+/// Evaluates one node of a graph whose constraints hold, other than an input, a constant, an op
+/// that has results or one of those.
 #[doc(hidden)]
 pub fn evaluate_op(
     op: &Op,
@@ -75,6 +89,7 @@ pub fn evaluate_op(
     let mut output = Filling::new(dtype, &shape)?;
     let positions = 0..output.elements;
     match (op, operands) {
+        (Op::Scatter(scatter), [a, b, c]) => ordered::scatter(*scatter, [a, b, c], &mut output)?,
         _ if positions.is_empty() => {}
         (Op::Scalar(_, bits), []) => output.push(*bits),
         (Op::Size(dim), []) => output.push(size(dim)? as u64),
@@ -109,6 +124,8 @@ pub fn evaluate_op(
             movement::pad(x, fill, &before, &mut output);
         }
         (Op::Gather(axis), [x, indices]) => movement::gather(x, indices, *axis, &mut output)?,
+        (Op::Cumulative(running), [x]) => ordered::cumulative(*running, x, &mut output)?,
+        (Op::ArgSort(sort), [x]) => ordered::argsort(sort, x, &mut output)?,
         _ => return Err(invalid!("{} cannot be evaluated on {} operands", op.name(), operands.len())),
     }
     Literal::from_bytes(dtype, &shape, output.bytes)

@@ -7,7 +7,7 @@ use super::suggest::unknown;
 use crate::builder::Argument;
 use crate::error::invalid;
 use crate::number::Number;
-use crate::{Builder, DType, Dim, Result, Value};
+use crate::{BinaryOp, Builder, DType, Dim, Result, Value};
 
 /// The arguments of one call. One that was left out keeps its default.
 pub(super) struct Arguments<'p> {
@@ -20,6 +20,9 @@ pub(super) struct Arguments<'p> {
     pub axes: Option<Vec<i64>>,
     pub axis: i64,
     pub keepdims: bool,
+    /// The other flags that are true.
+    flags: Vec<&'static str>,
+    pub combine: Option<BinaryOp>,
     pub correction: u32,
     pub epsilon: f64,
     pub dtype: DType,
@@ -35,10 +38,21 @@ impl<'p> Arguments<'p> {
             axes: None,
             axis: 0,
             keepdims: false,
+            flags: Vec::new(),
+            combine: None,
             correction: 0,
             epsilon: 1e-5,
             dtype: DType::F32,
         })
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.flags.contains(&name)
+    }
+
+    /// The axis of an op whose default is the last.
+    pub fn axis_or_last(&self) -> i64 {
+        if self.given.contains(&"axis") { self.axis } else { -1 }
     }
 
     pub fn operand_or(&self, name: &str, default: Number) -> Argument<'p> {
@@ -125,6 +139,14 @@ impl<'p, 't> Parser<'p, 't> {
             "axes" => arguments.axes = Some(vec![self.integer()?]),
             "axis" => arguments.axis = self.integer()?,
             "keepdims" => arguments.keepdims = self.plain_number(DType::Bool)? != 0,
+            "exclusive" | "reverse" | "descending" => {
+                arguments.flags.extend((self.plain_number(DType::Bool)? != 0).then_some(parameter));
+            }
+            "combine" => {
+                let op = BinaryOp::from_name(self.cursor.peek().text);
+                arguments.combine = Some(op.ok_or_else(|| self.cursor.unexpected("`add`, `mul`, `min` or `max`"))?);
+                self.cursor.advance();
+            }
             "correction" => arguments.correction = self.plain_number(DType::U32)? as u32,
             "epsilon" => arguments.epsilon = f64::from_bits(self.plain_number(DType::F64)?),
             "dtype" => arguments.dtype = self.dtype()?,

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::cursor::Cursor;
+use super::flow::Target;
 use super::lexer::{Kind, Token};
 use super::suggest::unknown;
 use crate::builder::Argument;
@@ -19,6 +20,8 @@ pub(super) struct Parser<'p, 't> {
     pub symbols: FxHashMap<Cow<'t, str>, Symbol>,
     /// Among the inputs, a new name in a size declares a symbol.
     pub declares_symbols: bool,
+    /// In the type of a result or a carried value, it gets the new names.
+    pub new_names: Option<Vec<Symbol>>,
 }
 
 /// An entry of the list after `->`: `name`, and optionally `: type` and `= variable`.
@@ -33,7 +36,7 @@ pub(super) fn parse_function(cursor: &mut Cursor<'_>) -> Result<Graph> {
     let (name_token, name) = cursor.expect_name("the function")?;
     let builder = Builder::new(&name);
     let symbols = host_symbols(cursor.rest());
-    Parser { cursor, builder: &builder, variables: FxHashMap::default(), symbols, declares_symbols: true }
+    Parser { cursor, builder: &builder, variables: FxHashMap::default(), symbols, declares_symbols: true, new_names: None }
         .function()?;
     builder.finish().map_err(|error| cursor.locate(name_token, error))
 }
@@ -58,14 +61,8 @@ impl<'p, 't> Parser<'p, 't> {
         };
         self.cursor.skip_line_ends();
         self.cursor.expect("{")?;
-        self.cursor.skip_line_ends();
-        while !self.cursor.accept("}") {
-            self.statement()?;
-            if !matches!(self.cursor.peek().kind, Kind::LineEnd | Kind::End) && !self.cursor.peek().is("}") {
-                return Err(self.cursor.unexpected("an operator or the end of the line"));
-            }
-            self.cursor.skip_line_ends();
-        }
+        self.statements()?;
+        self.cursor.expect("}")?;
         outputs.into_iter().try_for_each(|output| self.output(output))
     }
 
@@ -103,13 +100,24 @@ impl<'p, 't> Parser<'p, 't> {
         self.build(token, |builder| builder.output(&output.name, value))
     }
 
-    fn statement(&mut self) -> Result<()> {
+    pub fn statement(&mut self) -> Result<()> {
         if self.cursor.peek().is("require") {
             return self.requirement();
         }
-        let (token, name) = self.cursor.expect_name("a variable, or `}`")?;
-        let annotation = self.annotation()?;
-        self.cursor.expect("=")?;
+        if ["sizes", "values"].contains(&self.cursor.peek().text) && self.cursor.second_is("[") {
+            return self.reading();
+        }
+        let targets = self.targets()?;
+        match self.is_at_control() {
+            true => self.control(targets),
+            false => self.assignment(targets),
+        }
+    }
+
+    fn assignment(&mut self, targets: Vec<Target<'t>>) -> Result<()> {
+        let Ok([Target { token, name, annotation, .. }]) = <[_; 1]>::try_from(targets) else {
+            return Err(self.cursor.unexpected("`if` or `for`, which alone give several values"));
+        };
         let mut result = self.expression()?;
         if annotation.is_some() || matches!(result, Argument::Value(_)) {
             result = Argument::Value(self.annotated(token, result, annotation)?.named(&name));
@@ -141,12 +149,12 @@ impl<'p, 't> Parser<'p, 't> {
         self.build(keyword, |builder| builder.require(left, relation, right, &reason))
     }
 
-    fn annotation(&mut self) -> Result<Option<TensorType>> {
+    pub fn annotation(&mut self) -> Result<Option<TensorType>> {
         self.cursor.accept(":").then(|| self.tensor_type()).transpose()
     }
 
     /// The result as a tensor, checked against the type written beside its name.
-    fn annotated(
+    pub fn annotated(
         &mut self,
         name: Token<'t>,
         result: Argument<'p>,

@@ -74,6 +74,20 @@ const TABLE: &[Row] = table! { |b, a|
     conv_transpose(x, weights; strides, dilations, before, after, groups) => {
         a.tensor(b, "x").conv_transpose(a.tensor(b, "weights"), &conv_options(a)?)
     },
+    take_along_axis(x, indices; axis) => a.tensor(b, "x").take_along_axis(a.tensor(b, "indices"), a.axis),
+    scatter(x, indices, updates; axis, combine) => {
+        a.tensor(b, "x").scatter(a.tensor(b, "indices"), a.tensor(b, "updates"), a.axis, a.combine)
+    },
+    cumsum(x; axis, exclusive, reverse) => cumulative(BinaryOp::Add, b, a),
+    cumprod(x; axis, exclusive, reverse) => cumulative(BinaryOp::Mul, b, a),
+    argsort(x; axis, descending, size) => {
+        a.tensor(b, "x").first_sorted(a.sizes("size").first().cloned(), a.axis_or_last(), a.flag("descending"))
+    },
+    sort(x; axis, descending, size) => {
+        let (x, axis) = (a.tensor(b, "x"), a.axis_or_last());
+        x.picked(x.first_sorted(a.sizes("size").first().cloned(), axis, a.flag("descending")), axis)
+    },
+    flat_nonzero(x) => a.tensor(b, "x").flat_nonzero(),
 
     relu(x) => a.tensor(b, "x").relu(),
     leaky_relu(x; slope) => a.tensor(b, "x").leaky_relu(a.operand_or("slope", Number::Float(0.01))),
@@ -197,6 +211,11 @@ fn amounts<'a>(arguments: &'a Arguments<'_>) -> Result<impl Iterator<Item = (&'a
     let (before, after) = (arguments.sizes("before"), arguments.sizes("after"));
     ensure!(before.len() == after.len(), "`before` and `after` differ in length");
     Ok(before.iter().zip(after))
+}
+
+fn cumulative<'b>(op: BinaryOp, builder: &'b Builder, arguments: &Arguments<'b>) -> Value<'b> {
+    let (exclusive, reverse) = (arguments.flag("exclusive"), arguments.flag("reverse"));
+    arguments.tensor(builder, "x").cumulative(op, arguments.axis_or_last(), exclusive, reverse)
 }
 
 fn concat<'b>(builder: &'b Builder, arguments: &Arguments<'b>) -> Value<'b> {

@@ -6,11 +6,13 @@ mod call;
 mod cursor;
 mod dot;
 mod expression;
+mod flow;
 mod function;
 mod functions;
 mod lexer;
 mod literal;
 mod print;
+mod print_flow;
 mod size;
 mod suggest;
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::lexer::Name;
 use super::literal::Element;
-use crate::{Dim, Graph, Literal, Module, NodeId, Op, Symbol, TensorType};
+use crate::{Binders, Output, Dim, Graph, Literal, Module, NodeId, Op, Symbol, TensorType};
 
 /// How many elements of a constant a dump shows.
 const DUMPED_ELEMENTS: usize = 8;
@@ -41,18 +41,16 @@ impl Graph {
     /// The name that each node has in the text form, by index: the user's where it is free, and else `v12`.
     pub fn value_names(&self) -> Vec<String> {
         let signature = self.signature();
-        let mut taken: FxHashSet<&str> = signature.inputs.iter().map(|input| input.name.as_str()).collect();
-        let mut names: Vec<Option<&str>> =
-            (self.nodes())
-                .map(|node| {
-                    if let Op::Input(position) = self.op(node) {
-                        Some(&*signature.inputs[*position].name)
-                    } else {
-                        None
-                    }
-                })
-                .collect();
-        let outputs = self.outputs().iter().copied().zip(signature.outputs.iter().map(|output| output.name.as_str()));
+        let inputs: Vec<_> = signature.inputs.iter().map(|input| Some(input.name.as_str())).collect();
+        self.names_after(&inputs, &signature.outputs)
+    }
+
+    /// The names, given those of the inputs and the outputs that have one.
+    pub(super) fn names_after(&self, inputs: &[Option<&str>], outputs: &[Output]) -> Vec<String> {
+        let mut taken: FxHashSet<&str> = inputs.iter().flatten().copied().collect();
+        let of_input = |node| if let Op::Input(position) = self.op(node) { inputs[*position] } else { None };
+        let mut names: Vec<Option<&str>> = self.nodes().map(of_input).collect();
+        let outputs = self.outputs().iter().copied().zip(outputs.iter().map(|output| output.name.as_str()));
         // Of the nodes that a pass made from one, the last holds the value that the user named.
         let given = self
             .nodes()
@@ -75,14 +73,16 @@ impl Graph {
 }
 
 pub(super) struct Printer<'g> {
-    graph: &'g Graph,
-    names: Vec<String>,
-    is_dump: bool,
+    pub graph: &'g Graph,
+    pub names: Vec<String>,
+    pub is_dump: bool,
+    /// How many blocks lie around its statements.
+    pub depth: usize,
 }
 
 impl<'g> Printer<'g> {
     pub fn new(graph: &'g Graph, is_dump: bool) -> Printer<'g> {
-        Printer { graph, names: graph.value_names(), is_dump }
+        Printer { graph, names: graph.value_names(), is_dump, depth: 1 }
     }
 
     fn function(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -98,18 +98,32 @@ impl<'g> Printer<'g> {
             variable => format!("{} = {variable}", Name(&output.name)),
         });
         writeln!(f, "func {}({}) -> ({}) {{", Name(&signature.name), commas(inputs), commas(outputs))?;
-        for constraint in &signature.constraints {
-            let (left, right) = (size(&constraint.left), size(&constraint.right));
-            writeln!(f, "  require {left} {} {right}, {:?}", constraint.relation, constraint.reason)?;
-        }
-        for node in graph.nodes().filter(|&node| !matches!(graph.op(node), Op::Input(_))) {
-            write!(f, "  {}", self.name(node))?;
-            if self.is_dump {
-                write!(f, ": {}", tensor_type(graph.ty(node)))?;
-            }
-            writeln!(f, " = {}", self.application(node))?;
-        }
+        self.statements(f)?;
         f.write_str("}\n")
+    }
+
+    pub fn statements(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (graph, indent) = (self.graph, " ".repeat(2 * self.depth));
+        let due = Binders::of(graph).due(&graph.signature().constraints);
+        let require = |after: Option<NodeId>, f: &mut Formatter<'_>| {
+            due.get(&after).into_iter().flatten().try_for_each(|constraint| {
+                let (left, right) = (size(&constraint.left), size(&constraint.right));
+                writeln!(f, "{indent}require {left} {} {right}, {:?}", constraint.relation, constraint.reason)
+            })
+        };
+        require(None, f)?;
+        for node in graph.nodes() {
+            match graph.op(node) {
+                Op::Input(_) => continue,
+                Op::Result(_) if !graph.op(graph.operands(node)[0]).subgraphs().is_empty() => continue,
+                Op::Read(_) | Op::Branch(_) | Op::Loop(_) => write!(f, "{indent}{}", from_fn(|f| self.targets(node, f)))?,
+                _ if self.is_dump => write!(f, "{indent}{}: {} = ", self.name(node), tensor_type(graph.ty(node)))?,
+                _ => write!(f, "{indent}{} = ", self.name(node))?,
+            }
+            writeln!(f, "{}", self.application(node))?;
+            require(Some(node), f)?;
+        }
+        Ok(())
     }
 
     pub fn name(&self, node: NodeId) -> Name<'_> {
@@ -162,6 +176,19 @@ impl<'g> Printer<'g> {
                 )
             }
             Op::Gather(axis) => write!(f, "{name}({all}, axis={axis})"),
+            Op::Scatter(scatter) => {
+                write!(f, "{name}({all}, axis={}", scatter.axis)?;
+                scatter.combine.map_or(Ok(()), |op| write!(f, ", combine={}", op.name()))?;
+                f.write_str(")")
+            }
+            Op::Cumulative(own) => {
+                write!(f, "{name}({all}, axis={}, exclusive={}, reverse={})", own.axis, own.exclusive, own.reverse)
+            }
+            Op::ArgSort(sort) => {
+                write!(f, "{name}({all}, axis={}, descending={}, size={})", sort.axis, sort.descending, size(&sort.count))
+            }
+            Op::Read(_) => write!(f, "{all}"),
+            Op::Branch(_) | Op::Loop(_) => self.control(node, f),
             Op::Opaque(opaque) => {
                 let results = commas(opaque.results.iter().map(tensor_type));
                 write!(f, "{name}({:?}, [{all}], results=[{results}])", opaque.callback.name())
@@ -185,15 +212,15 @@ fn sizes<'a>(dims: impl Iterator<Item = &'a Dim> + Clone) -> impl Display {
     from_fn(move |f| write!(f, "[{}]", commas(dims.clone().map(size))))
 }
 
-fn size(dim: &Dim) -> impl Display {
+pub(super) fn size(dim: &Dim) -> impl Display {
     from_fn(|f| dim.write_with(f, &|name, f| symbol(name).fmt(f)))
 }
 
-fn symbol(symbol: &Symbol) -> impl Display {
+pub(super) fn symbol(symbol: &Symbol) -> impl Display {
     from_fn(|f| Name(&symbol.to_string()).fmt(f))
 }
 
-fn commas(items: impl Iterator<Item = impl Display> + Clone) -> impl Display {
+pub(super) fn commas(items: impl Iterator<Item = impl Display> + Clone) -> impl Display {
     from_fn(move |f| {
         items
             .clone()

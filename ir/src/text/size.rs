@@ -76,6 +76,10 @@ impl Parser<'_, '_> {
             _ if self.declares_symbols => {
                 return Ok(self.symbols.entry(name.clone()).or_insert(Symbol::size(&name)).clone());
             }
+            None if let Some(new_names) = &mut self.new_names => {
+                new_names.push(Symbol::size(&name));
+                return Ok(Symbol::size(&name));
+            }
             Some(_) => invalid!("{token} is a variable, but a size is made of integers and the inputs' symbols"),
             None => unknown("size", &name, self.symbols.keys().map(AsRef::as_ref)),
         };

@@ -1,0 +1,297 @@
+//! Branches, loops, and sizes that depend on data.
+
+use std::iter::zip;
+use std::sync::Arc;
+
+use super::region::{Region, Subgraph};
+use super::{MAX_HOST_VALUES, State};
+use crate::error::{ensure, invalid, over_limit};
+use crate::graph::Binders;
+use crate::{Branch, Builder, Dim, Loop, NodeId, Op, Relation, Result, SliceAxis, Symbol, TensorType, Value};
+
+/// What the body of [`Builder::repeat`] makes in one trip.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Trip<'b> {
+    carried: Vec<Value<'b>>,
+    stacked: Vec<Value<'b>>,
+    proceed: Dim,
+}
+
+impl<'b> Trip<'b> {
+    /// A trip that hands these values to the next.
+    pub fn new(carried: impl Into<Vec<Value<'b>>>) -> Trip<'b> {
+        Trip { carried: carried.into(), stacked: Vec::new(), proceed: Dim::ONE }
+    }
+
+    /// Adds results that have each trip's value along a new first axis.
+    pub fn stack(mut self, values: impl IntoIterator<Item = Value<'b>>) -> Trip<'b> {
+        self.stacked.extend(values);
+        self
+    }
+
+    /// Ends the loop after a trip in which this is 0.
+    pub fn proceed_if(self, condition: impl Into<Dim>) -> Trip<'b> {
+        Trip { proceed: condition.into(), ..self }
+    }
+}
+
+/// A loop whose body is being built.
+pub(crate) struct OpenLoop {
+    region: Region,
+    counter: Symbol,
+    initial: Vec<NodeId>,
+    types: Vec<TensorType>,
+    varying: Vec<Symbol>,
+}
+
+/// Names the size that is known only afterwards at this axis of this result, or leaves that to the builder.
+pub(crate) type Naming<'a> = &'a dyn Fn(usize, usize) -> Option<Symbol>;
+
+impl Builder {
+    /// The values of `then` unless `condition` is 0, and else those of `otherwise`. Only that arm
+    /// runs, and only its constraints are checked. With a constant condition, only that arm is built.
+    ///
+    /// The arms may use any value so far, but theirs cannot be used outside them. They must give
+    /// equal dtypes and ranks. Where their sizes differ, the result has a new symbol.
+    ///
+    /// ```
+    /// use fuselift_ir::{Builder, DType, Literal, interpret};
+    ///
+    /// let builder = Builder::new("double_or_repeat");
+    /// let x = builder.input("x", DType::I32, ["n"]);
+    /// let is_large = x.sum(&[0], false).gt(10).read_sizes();
+    /// let y = builder.branch(&is_large[0], || vec![x * 2], || vec![builder.concat(&[x, x], 0)]);
+    /// builder.output("y", y[0]);
+    /// let outputs = interpret(&builder.finish()?, &[Literal::from_slice(&[1, 2], &[2])?])?;
+    /// assert_eq!(outputs[0].to_vec::<i32>()?, [1, 2, 1, 2]);
+    /// # Ok::<(), fuselift_ir::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn branch<'b>(
+        &'b self,
+        condition: impl Into<Dim>,
+        then: impl FnOnce() -> Vec<Value<'b>>,
+        otherwise: impl FnOnce() -> Vec<Value<'b>>,
+    ) -> Vec<Value<'b>> {
+        let condition = condition.into();
+        if let Some(known) = condition.as_constant() {
+            return if known != 0 { then() } else { otherwise() };
+        }
+        // Past the limit an arm is still built, since only it knows how many values the caller expects.
+        let region = self.check(self.open_region());
+        let values = then();
+        let first = region.and_then(|region| self.check(self.close_region(region, &values)));
+        let joined = first.and_then(|first| {
+            let second = self.open_region().and_then(|region| self.close_region(region, &otherwise()));
+            Some(second.and_then(|second| self.join_arms(condition, [first, second], &|_, _| None)))
+        });
+        match joined {
+            Some(joined) => self.add_results(joined, values.len()),
+            None => values.into_iter().map(Value::failed).collect(),
+        }
+    }
+
+    /// Makes up to `trips` trips through `body`, which gets the trip's number and the carried values.
+    /// Returns the last carried values, and then the stacked ones.
+    ///
+    /// A carried value keeps its dtype and rank. If the body changes one of its sizes, it is built
+    /// again with a symbol for that size.
+    ///
+    /// ```
+    /// use fuselift_ir::{Builder, DType, Literal, Trip, interpret};
+    ///
+    /// let builder = Builder::new("horner");
+    /// let digits = builder.input("digits", DType::I32, ["n"]);
+    /// let results = builder.repeat("n", &[builder.scalar(DType::I32, 0)], |trip, so_far| {
+    ///     let next = so_far[0] * 10 + digits.index_axis(0, trip);
+    ///     Trip::new([next]).stack([next])
+    /// });
+    /// builder.output("prefixes", results[1]);
+    /// let outputs = interpret(&builder.finish()?, &[Literal::from_slice(&[4, 2, 7], &[3])?])?;
+    /// assert_eq!(outputs[0].to_vec::<i32>()?, [4, 42, 427]);
+    /// # Ok::<(), fuselift_ir::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn repeat<'b>(
+        &'b self,
+        trips: impl Into<Dim>,
+        initial: &[Value<'b>],
+        mut body: impl FnMut(Dim, &[Value<'b>]) -> Trip<'b>,
+    ) -> Vec<Value<'b>> {
+        let mut types: Vec<TensorType> = initial.iter().map(|value| value.ty()).collect();
+        let (counter, mut varying) = (self.fresh_size(), Vec::new());
+        loop {
+            let opened = self.open_loop(counter.clone(), initial, types.clone(), varying.clone());
+            let Some((open, current)) = self.check(opened) else {
+                let trip = body(counter.into(), initial);
+                return trip.carried.into_iter().chain(trip.stacked).map(Value::failed).collect();
+            };
+            let trip = body(counter.clone().into(), &current);
+            let known_to_vary = varying.len();
+            for (ty, next) in zip(&mut types, &trip.carried).filter(|(ty, next)| ty.rank() == next.rank()) {
+                for (size, next_size) in zip(&mut ty.shape, next.shape()) {
+                    if *size != next_size && !size.as_symbol().is_some_and(|symbol| varying.contains(symbol)) {
+                        varying.push(self.fresh_size());
+                        *size = varying[varying.len() - 1].clone().into();
+                    }
+                }
+            }
+            if varying.len() == known_to_vary || self.state.borrow().error.is_some() {
+                let count = initial.len() + trip.stacked.len();
+                return self.add_results(self.close_loop(open, trips.into(), trip, &|_, _| None), count);
+            }
+            self.discard_region(open.region);
+        }
+    }
+
+    pub(crate) fn open_region(&self) -> Result<Region> {
+        self.state.borrow_mut().open_region()
+    }
+
+    pub(crate) fn close_region(&self, region: Region, outputs: &[Value<'_>]) -> Result<Subgraph> {
+        let outputs = outputs.iter().map(|&output| self.node_of(output)).collect();
+        self.state.borrow_mut().close_region(region, outputs)
+    }
+
+    pub(crate) fn discard_region(&self, region: Region) {
+        _ = self.close_region(region, &[]);
+    }
+
+    pub(crate) fn join_arms(&self, condition: Dim, arms: [Subgraph; 2], naming: Naming) -> Result<(Op, Vec<NodeId>)> {
+        let [first, second] = arms.each_ref().map(|arm| &arm.graph.signature().outputs);
+        ensure!(first.len() == second.len(), "the arms give {} and {} values", first.len(), second.len());
+        let binders = arms.each_ref().map(|arm| Binders::of(&arm.graph));
+        let (mut results, mut binds) = (Vec::new(), Vec::new());
+        for (position, (a, b)) in zip(first, second).map(|(a, b)| (&a.ty, &b.ty)).enumerate() {
+            let are_alike = a.dtype == b.dtype && a.rank() == b.rank();
+            ensure!(are_alike, "the arms give {a} and {b}, but must agree in dtype and rank");
+            let mut result = a.clone();
+            for (axis, size) in result.shape.iter_mut().enumerate() {
+                let is_open = *size != b.shape[axis] || binders.iter().any(|own| own.last([&*size]).is_some());
+                if let Some(symbol) = naming(position, axis).or_else(|| is_open.then(|| self.fresh_size())) {
+                    *size = symbol.clone().into();
+                    binds.push(symbol);
+                }
+            }
+            results.push(result);
+        }
+        let operands = arms.iter().flat_map(|arm| &arm.captures).copied().collect();
+        let arms = arms.map(|arm| Arc::new(arm.graph));
+        Ok((Op::Branch(Box::new(Branch { condition, arms, results, binds })), operands))
+    }
+
+    /// `types` are those of the carried values, in which each of `varying` is one whole axis.
+    pub(crate) fn open_loop<'b>(
+        &'b self,
+        counter: Symbol,
+        initial: &[Value<'b>],
+        types: Vec<TensorType>,
+        varying: Vec<Symbol>,
+    ) -> Result<(OpenLoop, Vec<Value<'b>>)> {
+        let initial = zip(initial, &types).map(|(value, ty)| self.node_of(value.conformed(ty, &varying)?));
+        let initial = initial.collect::<Result<Vec<_>>>()?;
+        let state: &mut State = &mut self.state.borrow_mut();
+        varying.iter().chain([&counter]).for_each(|symbol| state.regions.reserve(symbol));
+        let mut region = state.open_region()?;
+        let current = zip(&types, &initial).map(|(ty, &like)| state.add_parameter(&mut region, ty.clone(), like));
+        let current = current.map(|node| Ok(self.value(node?))).collect::<Result<_>>()?;
+        Ok((OpenLoop { region, counter, initial, types, varying }, current))
+    }
+
+    pub(crate) fn close_loop(&self, open: OpenLoop, trips: Dim, trip: Trip, naming: Naming) -> Result<(Op, Vec<NodeId>)> {
+        let OpenLoop { region, counter, initial, types, varying } = open;
+        let (carried, given) = (types.len(), trip.carried.len());
+        let next = zip(trip.carried, &types).map(|(next, ty)| next.conformed(ty, &varying));
+        let outputs = next.chain(trip.stacked.into_iter().map(Ok)).map(|output| self.node_of(output?)).collect();
+        let Subgraph { graph, captures } = self.state.borrow_mut().close_region(region, outputs)?;
+        ensure!(given == carried, "the loop carries {carried} values, but its body gives {given}");
+
+        let proceed = if trip.proceed.as_constant().is_some_and(|known| known != 0) { Dim::ONE } else { trip.proceed };
+        let binds = varying.iter().cloned().chain((proceed != 1).then(|| counter.clone())).collect();
+        let (own, body) = (Binders::of(&graph), Arc::new(graph));
+        let mut repeat = Loop { trips, counter, proceed, carried, body: body.clone(), results: types, binds };
+        for (position, output) in body.signature().outputs.iter().enumerate().skip(carried) {
+            let mut result = output.ty.clone();
+            for (axis, size) in (1..).zip(&mut result.shape) {
+                let changes = size.any_symbol(&mut |symbol| *symbol == repeat.counter || varying.contains(symbol));
+                let is_open = changes || own.last([&*size]).is_some();
+                if let Some(symbol) = naming(position, axis).or_else(|| is_open.then(|| self.fresh_size())) {
+                    *size = symbol.clone().into();
+                    repeat.binds.push(symbol);
+                }
+            }
+            result.shape.insert(0, repeat.trips_made());
+            repeat.results.push(result);
+        }
+        Ok((Op::Loop(Box::new(repeat)), [initial, captures].concat()))
+    }
+
+    /// Adds a node and its results, or gives `count` values that have failed.
+    #[track_caller]
+    pub(crate) fn add_results(&self, node: Result<(Op, Vec<NodeId>)>, count: usize) -> Vec<Value<'_>> {
+        let call = match node {
+            Ok((op, operands)) => self.apply(op, &Vec::from_iter(operands.into_iter().map(|node| self.value(node)))),
+            Err(error) => self.fail(error),
+        };
+        // A closure would hide the caller's place.
+        let mut values = Vec::with_capacity(count);
+        for position in 0..count {
+            values.push(self.apply(Op::Result(position), &[call]));
+        }
+        values
+    }
+
+    fn fresh_size(&self) -> Symbol {
+        self.state.borrow_mut().regions.fresh(Symbol::size)
+    }
+}
+
+impl<'b> Value<'b> {
+    /// The elements of an integer or bool tensor of a static shape, as sizes for the ops after this
+    /// one. A call reads them when it has computed them, and fails if one is negative.
+    #[track_caller]
+    pub fn read_sizes(self) -> Vec<Dim> {
+        self.read(Symbol::size)
+    }
+
+    /// As [`read_sizes`](Self::read_sizes), for elements that may be negative.
+    #[track_caller]
+    pub fn read_values(self) -> Vec<Dim> {
+        self.read(Symbol::value)
+    }
+
+    #[track_caller]
+    fn read(self, make: fn(&str) -> Symbol) -> Vec<Dim> {
+        let ty = self.ty();
+        let count = match ty.elements().as_constant().map(usize::try_from) {
+            Some(Ok(count @ ..=MAX_HOST_VALUES)) => Ok(count),
+            Some(_) => Err(over_limit!("{ty} is over the limit of {MAX_HOST_VALUES} elements that are read as sizes")),
+            None => Err(invalid!("only a tensor of a static shape can give sizes, not {ty}")),
+        };
+        let count = self.builder.check(count).unwrap_or(1);
+        let symbols: Vec<Symbol> = (0..count).map(|_| self.builder.state.borrow_mut().regions.fresh(make)).collect();
+        self.builder.apply(Op::Read(symbols.clone()), &[self]);
+        symbols.into_iter().map(Dim::from).collect()
+    }
+
+    /// The same tensor, with the sizes of a carried value where those do not vary.
+    fn conformed(self, ty: &TensorType, varying: &[Symbol]) -> Result<Value<'b>> {
+        self.builder.node_of(self)?;
+        let own = self.ty();
+        let reason = format!("the loop carries {ty}, but is given {own}");
+        ensure!(own.dtype == ty.dtype && own.rank() == ty.rank(), "{reason}");
+        let mut shape = own.shape.clone();
+        for (size, wanted) in zip(&mut shape, &ty.shape) {
+            if !wanted.as_symbol().is_some_and(|symbol| varying.contains(symbol)) {
+                self.builder.require(&*size, Relation::Equal, wanted, &reason);
+                *size = wanted.clone();
+            }
+        }
+        if shape == own.shape {
+            return Ok(self);
+        }
+        let whole = |count| SliceAxis { start: Dim::ZERO, step: Dim::ONE, count };
+        Ok(self.builder.apply(Op::Slice(shape.into_iter().map(whole).collect()), &[self]))
+    }
+}
