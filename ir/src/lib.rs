@@ -53,7 +53,9 @@ pub use graph::{Binders, Graph, MAX_NODES, Module, NodeId, Origin, Source, Sourc
 pub use interpret::{evaluate_op, interpret};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
-pub use op::{Cumulative, Scatter, Sort, BinaryOp, CompareOp, Op, Opaque, PadAxis, ReduceOp, SliceAxis, UnaryOp, WindowAxis};
+pub use op::{
+    BinaryOp, CompareOp, Cumulative, Op, Opaque, PadAxis, ReduceOp, Scatter, SliceAxis, Sort, UnaryOp, WindowAxis,
+};
 pub use signature::{Constraint, Input, MAX_RANK, Output, Relation, Shape, Signature, TensorType};
 pub use storage::Storage;
 #[cfg(feature = "graph")]

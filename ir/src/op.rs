@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Branch, Loop, Symbol, Callback, DType, DTypeKind, Dim, Shape, TensorType};
+use crate::{Branch, Callback, DType, DTypeKind, Dim, Loop, Shape, Symbol, TensorType};
 
 /// What a node computes from its operands.
 ///

@@ -104,6 +104,14 @@ pub struct Constraint {
     pub reason: String,
 }
 
+impl Constraint {
+    /// For the checks that a compiler adds.
+    #[doc(hidden)]
+    pub fn new(left: Dim, relation: Relation, right: Dim, reason: String) -> Constraint {
+        Constraint { left, relation, right, reason }
+    }
+}
+
 /// How two sizes relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

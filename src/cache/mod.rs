@@ -12,6 +12,7 @@ use fuselift_ir::{Error, ErrorKind, Result};
 use crate::backend::{Emitter, MachineCode};
 use crate::indexing::Guard;
 use crate::kernel::Kernel;
+use crate::loops::routine::Routine;
 use crate::runtime::code::Code;
 use crate::target::FeatureSet;
 use table::Table;
@@ -43,12 +44,18 @@ pub struct CacheStatistics {
 /// the classes of its sizes and strides in the guards.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
-    pub kernel: Arc<Kernel>,
+    pub kernel: Subject,
     pub guards: Vec<Guard>,
     pub in_place: bool,
     pub emitter: Emitter,
     pub features: FeatureSet,
     pub max_lanes: usize,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Subject {
+    Fused(Arc<Kernel>),
+    Routine(Routine),
 }
 
 impl KernelCache {

@@ -186,6 +186,7 @@ impl Call {
             inputs.push(hold);
         }
         let shapes = (outlines.len() == inputs.len()).then(|| executable.sizes_of_outputs(&outlines)).transpose()?;
+        let shapes = shapes.flatten();
         let donated = loaded.donated_inputs().iter().copied().filter(|input| !options.kept.contains(input)).collect();
         Ok(Call { device: device.clone(), awaited, shapes, work: Work { executable, inputs, donated } })
     }

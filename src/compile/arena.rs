@@ -15,16 +15,16 @@ pub struct Arena {
     pub bytes: Operand,
 }
 
-/// `steps` has the tensors that each step touches.
+/// `steps` has the temporaries that each step touches.
 pub fn lay_out(graph: &Graph, steps: &[Vec<Storage>], sizes: &mut Sizes) -> Result<Arena> {
     let numbered = steps.iter().enumerate();
     let last_step: FxHashMap<Storage, usize> =
-        numbered.clone().flat_map(|(number, step)| temporaries(step).map(move |tensor| (tensor, number))).collect();
+        numbered.clone().flat_map(|(number, step)| step.iter().map(move |&tensor| (tensor, number))).collect();
     let mut slot_bytes: Vec<Operand> = Vec::new();
     let mut free: Vec<usize> = Vec::new();
     let (mut slots, mut placed) = (FxHashMap::default(), Vec::new());
     for (number, step) in numbered {
-        for tensor in temporaries(step) {
+        for &tensor in step {
             if slots.contains_key(&tensor) {
                 continue;
             }
@@ -44,7 +44,7 @@ pub fn lay_out(graph: &Graph, steps: &[Vec<Storage>], sizes: &mut Sizes) -> Resu
             slots.insert(tensor, slot);
             placed.push(tensor);
         }
-        free.extend(temporaries(step).filter(|tensor| last_step[tensor] == number).map(|tensor| slots[&tensor]));
+        free.extend(step.iter().filter(|tensor| last_step[tensor] == number).map(|tensor| slots[tensor]));
     }
     let mut starts = vec![Operand::Constant(0)];
     for (slot, bytes) in slot_bytes.into_iter().enumerate() {
@@ -54,8 +54,4 @@ pub fn lay_out(graph: &Graph, steps: &[Vec<Storage>], sizes: &mut Sizes) -> Resu
         offsets: placed.into_iter().map(|tensor| (tensor, starts[slots[&tensor]])).collect(),
         bytes: starts[starts.len() - 1],
     })
-}
-
-fn temporaries(step: &[Storage]) -> impl Iterator<Item = Storage> + '_ {
-    step.iter().copied().filter(|tensor| matches!(tensor, Storage::Temporary(_) | Storage::Result(..)))
 }

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fuselift_ir::{Error, ErrorKind, Result};
+use fuselift_ir::{Error, ErrorKind, Graph, Result};
+use rustc_hash::FxHashSet;
 
 use super::Jit;
 use crate::backend::{Emitter, cranelift, disassemble};
@@ -69,26 +70,42 @@ impl Stage {
 
 impl Executable {
     /// A stage as text, which is the same on every run. `inputs` are those of a call, and matter
-    /// only if the stage [needs them](Stage::needs_inputs).
+    /// only if the stage [needs them](Stage::needs_inputs). Such a stage makes the call if the
+    /// function has branches, loops or sizes that depend on data, and shows the kernels that ran.
     pub fn dump(&self, stage: Stage, inputs: &[View]) -> Result<String> {
         let jit = self.jit()?;
-        let groups = || fuse(&jit.simplified, jit.fuse);
         Ok(match stage {
             Stage::Graph => format!("{:#}", jit.graph),
-            Stage::Simplified => format!("{:#}", jit.simplified),
-            Stage::Fused => groups().display(&jit.simplified).to_string(),
+            Stage::Simplified => jit.for_each_graph(|graph| format!("{graph:#}")),
+            Stage::Fused => {
+                let mut first = 0;
+                jit.for_each_graph(|graph| {
+                    let fusion = fuse(graph, jit.fuse);
+                    first += fusion.groups.len();
+                    fusion.display(graph, first - fusion.groups.len()).to_string()
+                })
+            }
             Stage::Dot => {
-                let numbers = groups().group_of_each_node();
-                jit.simplified.to_dot(|node| numbers[node.index()])
+                let mut first = 0;
+                jit.for_each_graph(|graph| {
+                    let fusion = fuse(graph, jit.fuse);
+                    let (numbers, own_first) = (fusion.group_of_each_node(), first);
+                    first += fusion.groups.len();
+                    graph.to_dot(|node| Some(own_first + numbers[node.index()]?))
+                })
             }
             Stage::Kernel => {
-                jit.kernels.iter().enumerate().map(|(number, kernel)| format!("kernel {number}:\n{kernel}")).collect()
+                let texts =
+                    jit.kernels.iter().map(ToString::to_string).chain(jit.routines.iter().map(ToString::to_string));
+                texts.enumerate().map(|(number, text)| format!("kernel {number}:\n{text}")).collect()
             }
             Stage::Plan => self.plan().to_string(),
             Stage::Schedule | Stage::Loops | Stage::Clif | Stage::Asm => {
-                let mut text = String::new();
-                self.rehearse(inputs, |launch, arguments| {
-                    text += &jit.variant_text(stage, launch.kernel, arguments, false)?;
+                let (mut text, mut shown) = (String::new(), FxHashSet::default());
+                self.trace(inputs, &mut |launch, arguments| {
+                    if shown.insert(launch.kernel) {
+                        text += &jit.variant_text(stage, launch.kernel, arguments, false)?;
+                    }
                     Ok(())
                 })?;
                 text
@@ -103,22 +120,34 @@ impl Executable {
 }
 
 impl Jit {
+    /// The text of the simplified function, and then that of each subgraph, under a comment.
+    fn for_each_graph(&self, mut show: impl FnMut(&Graph) -> String) -> String {
+        let title = |number: usize| if number == 0 { String::new() } else { format!("\n# subgraph {number}\n") };
+        self.simplified.iter().enumerate().map(|(number, graph)| title(number) + &show(graph)).collect()
+    }
+
     fn variant_text(&self, stage: Stage, kernel: usize, arguments: &[i64], in_place: bool) -> Result<String> {
         let emitter = if stage == Stage::Clif { Emitter::Cranelift } else { self.emitter };
-        let (schedule, guards) = self.specialise(kernel, arguments, in_place, emitter);
         let mut text = format!(
             "; kernel {kernel}{}: {} on {}\n",
             if in_place { ", in place" } else { "" },
             emitter.name(),
             self.features
         );
-        match stage {
-            Stage::Loops => text += &self.lower(&schedule, emitter)?.to_string(),
-            Stage::Clif => {
-                text +=
-                    &cranelift::clif_text(&self.lower(&schedule, emitter)?, self.features).map_err(super::internal)?
+        let (schedule, guards, function) = match self.routine(kernel) {
+            Some(routine) => match self.specialise_routine(routine, arguments, emitter) {
+                (Some(own), guards) => (own.to_string(), guards, self.lower_routine(&own, emitter)),
+                (None, guards) => (String::new(), guards, Ok(Default::default())),
+            },
+            None => {
+                let (schedule, guards) = self.specialise(kernel, arguments, in_place, emitter);
+                (schedule.to_string(), guards, self.lower(&schedule, emitter))
             }
-            Stage::Asm => text += &disassemble(&self.emit(&self.lower(&schedule, emitter)?)?, self.features),
+        };
+        match stage {
+            Stage::Loops => text += &function?.to_string(),
+            Stage::Clif => text += &cranelift::clif_text(&function?, self.features).map_err(super::internal)?,
+            Stage::Asm => text += &disassemble(&self.emit(&function?)?, self.features),
             _ => {
                 let guards: Vec<String> = guards.iter().map(ToString::to_string).collect();
                 _ = write!(

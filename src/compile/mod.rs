@@ -9,27 +9,32 @@ mod dump;
 mod in_place;
 mod options;
 mod plan;
+mod routines;
 mod sizes;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use fuselift_ir::{Error, ErrorKind, Graph, Result, interpret};
+use rustc_hash::FxHashMap;
 
 pub(crate) use cached::ExecutableCache;
 pub use dump::Stage;
 pub use options::{Backend, CompileOptions};
 
 use crate::backend::{Emitter, MachineCode};
-use crate::cache::{KernelCache, Key};
+use crate::cache::{KernelCache, Key, Subject};
 use crate::fuse::fuse;
 use crate::indexing::{Facts, Guard};
 use crate::kernel::{self, Kernel};
+use crate::loops::routine::Routine;
 use crate::loops::{self, Function};
 use crate::runtime::variant::{KernelSource, Variant};
 use crate::runtime::{self, Evaluator, Executable, View};
 use crate::schedule::{Schedule, schedule};
 use crate::simplify::simplify;
-use crate::target::FeatureSet;
+use crate::target::{Capabilities, FeatureSet};
+use plan::Part;
 
 impl Executable {
     /// Compiles a function.
@@ -37,17 +42,16 @@ impl Executable {
         let (emitter, features) = options.target()?;
         // Kernels rely on the graph's constraints for their memory safety.
         graph.verify()?;
-        // Simplifying comes first, so that fusion sees shared values as shared, and only plain reductions.
-        let (simplified, abbreviations) = simplify(graph, options.fast_math)?;
-        let fusion = fuse(&simplified, options.fuse);
-        let built = (0..fusion.groups.len()).map(|group| kernel::build(&simplified, &fusion, group, options.fast_math));
-        let (kernels, bindings): (Vec<Kernel>, Vec<_>) = built.collect::<Result<_>>()?;
+        let (mut kernels, mut simplified) = (Vec::new(), Vec::new());
+        let root = run_passes(graph, options, &mut kernels, &mut simplified)?;
         // The plan comes last: what is live at each launch is known only from the kernels' arguments.
-        let plan = plan::plan(&simplified, &abbreviations, &fusion, &kernels, &bindings)?;
+        let (plan, routines) = plan::plan(&root, &kernels)?;
+        let variants = (0..kernels.len() + routines.len()).map(|_| Default::default()).collect();
 
         let evaluator = (options.backend == Backend::Interpreter).then(|| interpreting(graph.clone()));
         let jit = Jit {
             kernels: kernels.into_iter().map(Arc::new).collect(),
+            routines,
             emitter,
             features,
             max_lanes: if options.vectorize { usize::MAX } else { 1 },
@@ -57,7 +61,7 @@ impl Executable {
             graph: graph.clone(),
             simplified,
         };
-        let (variants, threads) = (bindings.iter().map(|_| Default::default()).collect(), options.threads);
+        let threads = options.threads;
         let function = runtime::Function { plan, features, source: Box::new(jit), evaluator, threads, variants };
         let executable = Executable::new(function);
         dump::write_function(&executable)?;
@@ -65,9 +69,36 @@ impl Executable {
     }
 }
 
+/// The passes on a graph and on each of its subgraphs, whose kernels all go into one table.
+fn run_passes(
+    graph: &Graph,
+    options: &CompileOptions,
+    kernels: &mut Vec<Kernel>,
+    for_dumps: &mut Vec<Graph>,
+) -> Result<Part> {
+    // Simplifying comes first, so that fusion sees shared values as shared, and only plain reductions.
+    let (simplified, abbreviations) = simplify(graph, options.fast_math)?;
+    let fusion = fuse(&simplified, options.fuse);
+    let built = (0..fusion.groups.len()).map(|group| kernel::build(&simplified, &fusion, group, options.fast_math));
+    let (own, bindings): (Vec<Kernel>, Vec<_>) = built.collect::<Result<_>>()?;
+    let first_kernel = kernels.len();
+    kernels.extend(own);
+    for_dumps.push(simplified.clone());
+
+    let mut inner: FxHashMap<_, Vec<Part>> = FxHashMap::default();
+    for node in simplified.nodes() {
+        for subgraph in simplified.op(node).subgraphs() {
+            inner.entry(node).or_default().push(run_passes(subgraph, options, kernels, for_dumps)?);
+        }
+    }
+    Ok(Part { graph: simplified, abbreviations, fusion, first_kernel, bindings, inner })
+}
+
 /// Makes an executable's machine code on demand.
 struct Jit {
     kernels: Vec<Arc<Kernel>>,
+    /// They are numbered after the fused kernels.
+    routines: Vec<Routine>,
     emitter: Emitter,
     features: FeatureSet,
     max_lanes: usize,
@@ -76,16 +107,22 @@ struct Jit {
     // The rest is kept for dumps.
     fuse: bool,
     graph: Graph,
-    simplified: Graph,
+    /// The function and then its subgraphs, in the order of their kernels.
+    simplified: Vec<Graph>,
 }
 
 impl KernelSource for Jit {
     fn variant(&self, kernel: usize, arguments: &[i64], in_place: bool) -> Result<Variant> {
+        if let Some(routine) = self.routine(kernel) {
+            dump::write_variant(self, kernel, arguments, false)?;
+            return self.routine_variant(routine, arguments);
+        }
         let (schedule, guards) = self.specialise(kernel, arguments, in_place, self.emitter);
         let mut variant = sizes::variant(&schedule, &guards, arguments.len())?;
         if !schedule.phases.is_empty() {
             let (emitter, features, max_lanes) = (self.emitter, self.features, self.max_lanes);
-            let key = Key { kernel: self.kernels[kernel].clone(), guards, in_place, emitter, features, max_lanes };
+            let subject = Subject::Fused(self.kernels[kernel].clone());
+            let key = Key { kernel: subject, guards, in_place, emitter, features, max_lanes };
             variant.code = Some(self.cache.get_or_compile(key, || self.emit(&self.lower(&schedule, emitter)?))?);
         }
         dump::write_variant(self, kernel, arguments, in_place)?;
@@ -103,12 +140,7 @@ impl Jit {
 
     fn lower(&self, schedule: &Schedule, emitter: Emitter) -> Result<Function> {
         let capabilities = emitter.capabilities(self.features);
-        let function = loops::lower(schedule, capabilities)?;
-        if cfg!(debug_assertions) {
-            loops::verify(&function, capabilities)
-                .map_err(|cause| internal(format!("{cause}\n{schedule}\n{function}")))?;
-        }
-        Ok(function)
+        verified(loops::lower(schedule, capabilities)?, capabilities, schedule)
     }
 
     fn emit(&self, function: &Function) -> Result<MachineCode> {
@@ -116,12 +148,16 @@ impl Jit {
     }
 }
 
+fn verified(function: Function, capabilities: Capabilities, made_from: &dyn Display) -> Result<Function> {
+    if cfg!(debug_assertions) {
+        loops::verify(&function, capabilities)
+            .map_err(|cause| internal(format!("{cause}\n{made_from}\n{function}")))?;
+    }
+    Ok(function)
+}
+
 fn interpreting(graph: Graph) -> Evaluator {
-    Box::new(move |inputs, outputs| {
-        let inputs = inputs.iter().map(View::to_literal).collect::<Result<Vec<_>>>()?;
-        let values = interpret(&graph, &inputs)?;
-        outputs.iter_mut().zip(&values).try_for_each(|(output, value)| output.copy_from(&value.into()))
-    })
+    Box::new(move |inputs| interpret(&graph, &inputs.iter().map(View::to_literal).collect::<Result<Vec<_>>>()?))
 }
 
 fn internal(cause: String) -> Error {

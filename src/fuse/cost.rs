@@ -54,11 +54,12 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
         let costs = operands().map(|operand| operand.cost);
         let cost = match op {
             Op::Input(_) | Op::Constant(_) | Op::Result(_) | Op::Reduce(..) => LOAD,
+            _ if super::is_routine(op) => LOAD,
             Op::Concat(_) => costs.fold(0.0, f64::max),
             _ if matches!(ids, [a, b] if a == b) => costs.take(1).sum::<f64>() + f64::from(instructions(op)),
             _ => (costs.sum::<f64>() + f64::from(instructions(op))).min(1e9),
         };
-        let views_of_leaf = match operands().next().filter(|_| !matches!(op, Op::Result(_))) {
+        let views_of_leaf = match operands().next().filter(|_| !matches!(op, Op::Result(_)) && !super::is_routine(op)) {
             None => Some(0),
             Some(operand) => {
                 operand.views_of_leaf.map(|views| views + 1).filter(|&views| is_view(op) && views <= MAX_TRIVIAL_VIEWS)
@@ -66,13 +67,8 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
         };
         let row_length = match op {
             Op::Reduce(_, axes) => Some(axes.iter().map(|&axis| &graph.ty(ids[0]).shape[axis]).product()),
-            Op::Broadcast(_)
-            | Op::Slice(_)
-            | Op::Window(_)
-            | Op::Concat(_)
-            | Op::Pad(_)
-            | Op::Gather(_)
-            | Op::Opaque(_) => None,
+            Op::Broadcast(_) | Op::Slice(_) | Op::Window(_) | Op::Concat(_) | Op::Pad(_) | Op::Gather(_) => None,
+            _ if op.results().is_some() || super::is_routine(op) => None,
             _ => operands().find_map(|operand| operand.row_length.clone()),
         };
         let elements = graph.ty(node).shape.iter().map(guess).product();

@@ -6,6 +6,7 @@
 //!
 //! No cycle can form, because each group has a level, and a group loads only from higher levels.
 
+mod apart;
 mod cost;
 mod group;
 mod print;
@@ -16,13 +17,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::indexing::{Index, gathered_index, lookup_symbol, operand_index, reduced_index, shifted_index};
+pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
 use cost::Estimate;
 pub use group::{Group, Root};
 
 pub struct Fusion {
     /// In an order in which they can run.
     pub groups: Vec<Group>,
-    /// Each opaque node, in running order, with the number of groups that run before it.
+    /// Each node that is set apart, in running order, with the number of groups that run before it.
     pub callbacks: Vec<(usize, NodeId)>,
     /// For each node, the group that stores it for others to load.
     homes: Vec<Option<u32>>,
@@ -59,7 +61,7 @@ impl Fusion {
 pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
     let mut outputs: FxHashMap<NodeId, SmallVec<[usize; 1]>> = FxHashMap::default();
     for (position, &node) in graph.outputs().iter().enumerate() {
-        outputs.entry(node).or_default().push(position);
+        outputs.entry(memory_owner(graph, node)).or_default().push(position);
     }
     let mut fuser = Fuser {
         graph,
@@ -69,6 +71,7 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         uses: vec![Uses::new(); graph.len()],
         frames: FxHashMap::default(),
         pieces: 0,
+        next_binder: 0,
         fusion: Fusion { groups: Vec::new(), callbacks: Vec::new(), homes: vec![None; graph.len()], outputs },
     };
     graph.nodes().rev().for_each(|node| fuser.visit(node));
@@ -103,14 +106,16 @@ struct Fuser<'a> {
     frames: FxHashMap<(usize, Shape), Use>,
     /// How many pieces have been numbered.
     pieces: usize,
+    /// The group of the next node that binds symbols.
+    next_binder: usize,
     fusion: Fusion,
 }
 
 impl Fuser<'_> {
     fn visit(&mut self, node: NodeId) {
         let mut uses = self.take_uses(node);
-        let is_output = self.fusion.outputs.contains_key(&node);
-        if let Op::Opaque(_) = self.graph.op(node) {
+        let is_output = self.fusion.outputs.contains_key(&node) && !writes_its_own_output(self.graph, node);
+        if self.graph.op(node).results().is_some() || is_routine(self.graph.op(node)) {
             return self.set_apart(node, &uses);
         }
         if self.estimates[node.index()].is_trivial() && !self.feeds_callback(&uses) {
@@ -125,24 +130,6 @@ impl Fuser<'_> {
         }
         for used in uses {
             self.compute_in(node, used);
-        }
-    }
-
-    /// Runs an opaque node before the groups that read its results, and has its operands stored.
-    fn set_apart(&mut self, node: NodeId, uses: &[Use]) {
-        let groups = &mut self.fusion.groups;
-        let mut own = Group::default();
-        (own.opaque, own.level) = (Some(node), uses.iter().map(|used| groups[used.group].level + 1).max().unwrap_or(0));
-        uses.iter().for_each(|used| groups[used.group].loads_from(own.level));
-        let whole = Use { group: groups.len(), index: Index::default(), piece: None };
-        groups.push(own);
-        for &operand in self.graph.operands(node) {
-            let in_memory = match self.graph.op(operand) {
-                Op::Input(_) | Op::Constant(_) => continue,
-                Op::Result(_) => self.graph.operands(operand)[0],
-                _ => operand,
-            };
-            self.uses[in_memory.index()].push(whole.clone());
         }
     }
 

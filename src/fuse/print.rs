@@ -10,15 +10,17 @@ use super::group::Group;
 use super::{Fusion, Reason};
 
 impl Fusion {
-    pub fn display<'a>(&'a self, graph: &'a Graph) -> impl Display + 'a {
+    /// Its groups are the kernels from the number `first` on.
+    pub fn display<'a>(&'a self, graph: &'a Graph, first: usize) -> impl Display + 'a {
         fmt::from_fn(move |f| {
             let mut callbacks = self.callbacks.iter().peekable();
             for number in 0..=self.groups.len() {
                 while let Some(&(_, node)) = callbacks.next_if(|(before, _)| *before == number) {
-                    writeln!(f, "callback:\n  {}", definition(graph, node))?;
+                    let title = if let Op::Opaque(_) = graph.op(node) { "callback" } else { "by itself" };
+                    writeln!(f, "{title}:\n  {}", definition(graph, node))?;
                 }
                 let Some(group) = self.groups.get(number) else { break };
-                writeln!(f, "kernel {number}:")?;
+                writeln!(f, "kernel {}:", first + number)?;
                 group.members.iter().try_for_each(|&node| writeln!(f, "  {}", definition(graph, node)))?;
                 for root in &group.roots {
                     writeln!(f, "  store {}: {}", name(graph, root.node), root.reason)?;
@@ -81,7 +83,7 @@ impl Display for Reason {
             Reason::MisalignedReduction => "it is a reduction whose rows are not its user's rows",
             Reason::ReducedAcrossPieces => "a reduction runs across its pieces",
             Reason::KernelFull => "its user's kernel has reached the size cap",
-            Reason::CallbackOperand => "it is an operand of a callback",
+            Reason::CallbackOperand => "it is an operand of a callback, or of another op that runs by itself",
             Reason::IndexTooComplex => "the views after it need too much index arithmetic",
         })
     }

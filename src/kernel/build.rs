@@ -4,7 +4,7 @@ use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, O
 use rustc_hash::FxHashMap;
 
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
-use crate::fuse::{Fusion, Group};
+use crate::fuse::{Fusion, Group, is_routine, memory_owner, writes_its_own_output};
 use crate::indexing::{
     Index, argument_symbol, flatten, gathered_index, is_graph_size, operand_index, reduced_index, shifted_index,
 };
@@ -24,7 +24,9 @@ pub enum Storage {
 impl Storage {
     /// Of a node that is in memory anyway, or that some group stores.
     pub fn of(graph: &Graph, fusion: &Fusion, node: NodeId) -> Storage {
+        let node = memory_owner(graph, node);
         match (graph.op(node), fusion.outputs_of(node)) {
+            (_, [output, ..]) if writes_its_own_output(graph, node) => Storage::Output(*output),
             (Op::Input(position), _) => Storage::Input(*position),
             (Op::Constant(position), _) => Storage::Constant(*position),
             (Op::Result(position), _) => Storage::Result(graph.operands(node)[0], *position),
@@ -121,7 +123,7 @@ impl KernelBuilder<'_> {
 
     fn storage_of(&self, node: NodeId) -> Option<Storage> {
         let is_in_memory = matches!(self.graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_));
-        (is_in_memory || self.fusion.loaded_by(node, self.group_number))
+        (is_in_memory || is_routine(self.graph.op(node)) || self.fusion.loaded_by(node, self.group_number))
             .then(|| Storage::of(self.graph, self.fusion, node))
     }
 

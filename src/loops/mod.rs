@@ -6,6 +6,7 @@ mod ir;
 mod lower;
 mod math;
 mod print;
+pub mod routine;
 mod vectors;
 mod verify;
 mod words;

@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 use super::Tensor;
 use super::layout::Layout;
 use super::memory::Heap;
-use super::plan::{CallbackStep, Slot};
+use super::plan::Slot;
+use super::step::CallbackStep;
 
 /// # Safety
 /// The registers hold the addresses of all of the step's tensors, and its operands have been written.

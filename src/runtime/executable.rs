@@ -4,14 +4,15 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use fuselift_ir::{Result, Signature};
+use fuselift_ir::{Error, ErrorKind, Result, Signature};
 use smallvec::SmallVec;
 
 use super::arenas::Arenas;
 use super::executor::{Call, Function};
 use super::layout::{Layout, Sizes};
 use super::memory::Heap;
-use super::plan::{Launch, Plan, Step};
+use super::plan::Plan;
+use super::step::{Launch, Step};
 use super::threads::Team;
 use super::variant::KernelSource;
 use super::watch::Watch;
@@ -59,15 +60,17 @@ impl Executable {
         self.function.features
     }
 
-    /// How many kernels a call launches.
+    /// How many kernels a call launches. Those of a loop count once, and those of both arms of a branch.
     pub fn kernel_count(&self) -> usize {
-        let is_launch = |step: &&Step| matches!(step, Step::Launch(_)) && self.function.evaluator.is_none();
-        self.plan().steps.iter().filter(is_launch).count()
+        self.plan().steps.iter().filter(|_| self.function.evaluator.is_none()).map(Step::launches).sum()
     }
 
     /// Runs the function, into new tensors.
     pub fn call(&self, inputs: &[View]) -> Result<Vec<Tensor>> {
         self.with_call(inputs, |call| {
+            if self.plan().has_late_outputs() {
+                return call.run_into_new(inputs, None);
+            }
             let mut outputs = Vec::with_capacity(self.plan().outputs.len());
             for position in 0..self.plan().outputs.len() {
                 outputs.push(call.new_output(position)?);
@@ -80,7 +83,8 @@ impl Executable {
     /// Runs the function, into the caller's memory.
     ///
     /// Wrong arguments are refused before anything is written. If a later step fails, as when an
-    /// index of a gather is out of range, the outputs hold arbitrary values.
+    /// index of a gather is out of range, the outputs hold arbitrary values. A shape that depends on
+    /// data is checked last, and that output is copied into place.
     pub fn call_into(&self, inputs: &[View], outputs: &mut [ViewMut]) -> Result<()> {
         self.with_call(inputs, |call| run_into(call, inputs, outputs))
     }
@@ -122,13 +126,15 @@ impl Executable {
     /// `workspace`, which needs [`workspace_bytes`](Self::workspace_bytes) and no alignment.
     ///
     /// Memory is then allocated only for a copy of an input that an output overlaps, or of a
-    /// callback's operand that is not dense.
+    /// callback's operand that is not dense. A function with branches, loops or sizes that depend on
+    /// data is refused, since its needs are not known before it runs.
     pub fn call_with_workspace(
         &self,
         inputs: &[View],
         outputs: &mut [ViewMut],
         workspace: &mut [MaybeUninit<u8>],
     ) -> Result<()> {
+        self.check_that_it_is_foreseen("workspace")?;
         self.with_call(inputs, |call| {
             call.workspace = Some(workspace);
             run_into(call, inputs, outputs)
@@ -138,15 +144,22 @@ impl Executable {
     /// The size of the workspace that a call with these arguments needs. It makes the call's
     /// machine code, and touches no output.
     pub fn workspace_bytes(&self, inputs: &[View], outputs: &[ViewMut]) -> Result<usize> {
+        self.check_that_it_is_foreseen("workspace")?;
         self.with_call(inputs, |call| call.workspace_bytes(outputs.iter().map(ViewMut::layout)))
     }
 
-    /// The shape of each output, for these inputs.
+    /// The shape of each output, for these inputs. It is an error if one depends on data.
     pub fn output_shapes(&self, inputs: &[View]) -> Result<Vec<Vec<usize>>> {
-        Ok(self.sizes_of_outputs(inputs)?.into_iter().map(Sizes::into_vec).collect())
+        let shapes = self.sizes_of_outputs(inputs)?.ok_or_else(|| {
+            let late = self.plan().output_blocks.iter().position(Option::is_some).unwrap_or(0);
+            let name = &self.signature().outputs[late].name;
+            Error::new(ErrorKind::Unsupported, format!("the shape of output `{name}` is known only after the call"))
+        })?;
+        Ok(shapes.into_iter().map(Sizes::into_vec).collect())
     }
 
-    /// The size of the arena, where the values between kernels live, for these inputs.
+    /// The size of the arena, where the values between kernels live, for these inputs. Those
+    /// in branches and loops, and those whose sizes depend on data, are allocated as the call runs.
     pub fn arena_bytes(&self, inputs: &[View]) -> Result<usize> {
         self.with_call(inputs, |call| Ok(call.arena_bytes()))
     }
@@ -154,10 +167,12 @@ impl Executable {
     /// The memory traffic of a call on these inputs: for each kernel and callback, the whole size
     /// of each tensor that it reads or writes.
     pub fn bytes_moved(&self, inputs: &[View]) -> Result<usize> {
+        self.check_that_it_is_foreseen("memory traffic")?;
         self.with_call(inputs, |call| Ok(self.plan().bytes_moved(call.registers())))
     }
 
     /// Makes all the machine code that [`call`](Self::call) needs for these inputs, and runs none of it.
+    /// It stops at the first branch, loop or size that depends on data.
     pub fn prepare(&self, inputs: &[View]) -> Result<()> {
         self.rehearse(inputs, |launch, arguments| match self.function.evaluator {
             Some(_) => Ok(()),
@@ -174,6 +189,9 @@ impl Executable {
         inputs: &[View],
         mut donors: Vec<(usize, Tensor)>,
     ) -> Result<Vec<Tensor>> {
+        if self.plan().has_late_outputs() {
+            return self.call(inputs);
+        }
         self.with_call(inputs, |call| {
             // An output that is written early has the fewest donors to choose from, so it chooses first.
             let mut order: SmallVec<[usize; 8]> = (0..self.plan().outputs.len()).collect();
@@ -196,9 +214,9 @@ impl Executable {
         })
     }
 
-    /// It reads the elements only of host inputs.
-    pub(crate) fn sizes_of_outputs(&self, inputs: &[View]) -> Result<SmallVec<[Sizes; 2]>> {
-        self.with_call(inputs, |call| Ok(call.output_shapes()))
+    /// It reads the elements only of host inputs. `None` if a shape depends on data.
+    pub(crate) fn sizes_of_outputs(&self, inputs: &[View]) -> Result<Option<SmallVec<[Sizes; 2]>>> {
+        self.with_call(inputs, |call| Ok((!self.plan().has_late_outputs()).then(|| call.output_shapes())))
     }
 
     pub(crate) fn new(function: Function) -> Executable {
@@ -238,6 +256,23 @@ impl Executable {
             let outputs = outputs.map(|(output, shape)| Layout::nowhere(output.dtype, &shape));
             call.rehearse(outputs.collect::<Result<Vec<_>>>()?.iter(), visit)
         })
+    }
+
+    /// As [`rehearse`](Self::rehearse), but it makes the call if that is the only way to see every launch.
+    #[cfg(feature = "compiler")]
+    pub(crate) fn trace(&self, inputs: &[View], visit: &mut super::stepper::Visitor) -> Result<()> {
+        match self.plan().is_foreseen() {
+            true => self.rehearse(inputs, visit),
+            false => self.with_call(inputs, |call| call.run_into_new(inputs, Some(visit)).map(drop)),
+        }
+    }
+
+    fn check_that_it_is_foreseen(&self, what: &str) -> Result<()> {
+        if self.plan().is_foreseen() {
+            return Ok(());
+        }
+        let (name, cause) = (&self.signature().name, "has branches, loops or sizes that depend on data");
+        Err(Error::new(ErrorKind::Unsupported, format!("`{name}` {cause}, so its {what} is not known before it runs")))
     }
 
     #[inline]

@@ -3,16 +3,18 @@
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use fuselift_ir::{Error, ErrorKind, Result};
+use fuselift_ir::{Error, ErrorKind, Literal, Result};
 use smallvec::SmallVec;
 
 use super::launch::Crew;
 use super::layout::{Layout, Sizes};
 use super::memory::{Block, CACHE_LINE, Heap};
-use super::plan::{Launch, Plan, Step};
+use super::plan::{Plan, Slot};
+use super::step::{Launch, Step};
+use super::stepper::{Stepper, Visitor};
 use super::variant::{KernelSource, Variant, Variants};
 use super::watch::{Activity, Watch};
-use super::{Context, Tensor, View, ViewMut, callback, invalid};
+use super::{Context, Tensor, View, ViewMut, invalid};
 use crate::target::FeatureSet;
 
 /// All of an executable that is the same on every device.
@@ -27,8 +29,8 @@ pub struct Function {
     pub variants: Vec<[Variants; 2]>,
 }
 
-/// Computes the outputs in place of the kernels. It reads all inputs before it writes.
-pub type Evaluator = Box<dyn Fn(&[View], &mut [ViewMut]) -> Result<()> + Send + Sync>;
+/// Computes the outputs in place of the kernels.
+pub type Evaluator = Box<dyn Fn(&[View]) -> Result<Vec<Literal>> + Send + Sync>;
 
 /// One call, from when its inputs are bound.
 pub struct Call<'a> {
@@ -91,8 +93,10 @@ impl<'a> Call<'a> {
         self.function.plan.outputs[position].shape(&self.frame.registers)
     }
 
+    /// It is empty for an output whose shape is not known yet.
     pub fn output_shapes(&self) -> SmallVec<[Sizes; 2]> {
-        self.function.plan.outputs.iter().map(|output| output.shape(&self.frame.registers)).collect()
+        let shape = |output: &Slot| if output.is_strided { output.shape(&self.frame.registers) } else { Sizes::new() };
+        self.function.plan.outputs.iter().map(shape).collect()
     }
 
     #[inline]
@@ -104,14 +108,53 @@ impl<'a> Call<'a> {
     /// [`Plan::overwriting`] and `steps_in_place` allow.
     #[inline]
     pub fn run<'o>(&mut self, inputs: &[View], outputs: impl Layouts<'o>) -> Result<()> {
-        self.function.plan.bind_outputs(outputs.clone(), &mut self.frame.registers)?;
-        match &self.function.evaluator {
-            Some(evaluate) => evaluate(inputs, &mut outputs.cloned().map(ViewMut::over).collect::<Vec<_>>()),
-            None => self.take_steps(),
+        let plan = &self.function.plan;
+        plan.bind_outputs(outputs.clone(), &mut self.frame.registers)?;
+        if plan.blocks == 0 && self.function.evaluator.is_none() {
+            return self.take_steps(&mut [], None);
         }
+        for (position, (made, given)) in self.run_with_blocks(inputs, None)?.into_iter().zip(outputs).enumerate() {
+            let Some(made) = made else { continue };
+            if (made.dtype(), made.shape()) != (given.dtype, &given.shape[..]) {
+                return Err(plan.wrong_output(position, given, made.shape().iter().map(|&size| size as i64)));
+            }
+            ViewMut::over(given.clone()).copy_from(&made.view())?;
+        }
+        Ok(())
     }
 
-    /// Shows `visit` each launch, with its arguments. Our own memory, which is always aligned, has the address 0.
+    /// Runs into new tensors, some of whose shapes may be known only afterwards.
+    pub fn run_into_new(&mut self, inputs: &[View], visitor: Option<&mut Visitor>) -> Result<Vec<Tensor>> {
+        let plan = &self.function.plan;
+        let new = |(position, slot): (usize, &Slot)| match slot.is_strided {
+            true => self.new_output(position),
+            false => Tensor::unwritten(slot.dtype, &[0], Heap::PLAIN),
+        };
+        let outputs = plan.outputs.iter().enumerate().map(new).collect::<Result<Vec<_>>>()?;
+        plan.bind_outputs(outputs.iter().map(Tensor::layout), &mut self.frame.registers)?;
+        let made = self.run_with_blocks(inputs, visitor)?;
+        Ok(made.into_iter().zip(outputs).map(|(made, given)| made.unwrap_or(given)).collect())
+    }
+
+    /// Returns the outputs that it has not written to where they are bound.
+    #[inline(never)]
+    fn run_with_blocks(&mut self, inputs: &[View], visitor: Option<&mut Visitor>) -> Result<Vec<Option<Tensor>>> {
+        let (plan, heap) = (&self.function.plan, &self.context.heap);
+        if let Some(evaluate) = &self.function.evaluator {
+            let copy = |value: &Literal| Tensor::copy_of(View::from(value).layout(), heap).map(Some);
+            return evaluate(inputs)?.iter().map(copy).collect();
+        }
+        let mut blocks: Vec<Block> = (0..plan.blocks).map(|_| Block::default()).collect();
+        self.take_steps(&mut blocks, visitor)?;
+        let late = |(slot, block): (&Slot, &Option<usize>)| {
+            let block = block.map(|block| std::mem::take(&mut blocks[block]));
+            block.map(|block| Tensor::in_block(slot.dtype, &slot.shape(self.registers()), block)).transpose()
+        };
+        plan.outputs.iter().zip(&plan.output_blocks).map(late).collect()
+    }
+
+    /// Shows `visit` each launch, with its arguments, up to the first that depends on another step.
+    /// Our own memory, which is always aligned, has the address 0.
     pub fn rehearse<'o>(
         &mut self,
         outputs: impl Layouts<'o>,
@@ -120,7 +163,7 @@ impl<'a> Call<'a> {
         let (plan, Frame { registers, arguments, .. }) = (&self.function.plan, &mut **self.frame);
         plan.bind_outputs(outputs, registers)?;
         plan.bind_memory(std::ptr::null_mut(), registers);
-        for step in &plan.steps {
+        for step in plan.steps.iter().take_while(|step| step.is_foreseen()) {
             if let Step::Launch(launch) = step {
                 launch.gather_arguments(registers, arguments);
                 visit(launch, arguments)?;
@@ -149,33 +192,19 @@ impl<'a> Call<'a> {
         Crew { team: &self.context.team, limit: self.function.threads, cancellation: self.watch.cancellation.as_ref() }
     }
 
-    fn take_steps(&mut self) -> Result<()> {
+    fn take_steps(&mut self, blocks: &mut [Block], visitor: Option<&mut Visitor>) -> Result<()> {
         let (function, heap, crew, arena_bytes) = (self.function, &self.context.heap, self.crew(), self.arena_bytes());
         let Frame { registers, arguments, arena, scratch } = &mut **self.frame;
-        let (mut arena, mut scratch) = match &mut self.workspace {
+        let (mut arena, scratch) = match &mut self.workspace {
             Some(workspace) => Room::split(workspace, arena_bytes),
             None if heap.is_managed() => (Room::Managed(Block::default(), heap), Room::Managed(Block::default(), heap)),
             None => (Room::Kept(arena), Room::Kept(scratch)),
         };
         function.plan.bind_memory(arena.reserve(arena_bytes)?, registers);
-        for (position, step) in function.plan.steps.iter().enumerate() {
-            match step {
-                Step::Launch(launch) => {
-                    launch.gather_arguments(registers, arguments);
-                    let in_place = self.steps_in_place.contains(&position);
-                    let variant = function.variant(launch, arguments, in_place, self.watch)?;
-                    // SAFETY: the guards have passed, and binding has checked every tensor against the plan.
-                    let run = || unsafe { crew.launch(variant, arguments, &mut scratch) };
-                    let status = self.watch.over(|| Activity::Kernel(launch.nodes.clone()), run)?;
-                    if status != 0 {
-                        return Err(invalid(launch.failures[status as usize - 1].clone()));
-                    }
-                }
-                // SAFETY: every tensor of the plan is bound, and earlier steps have written the operands.
-                Step::Callback(step) => unsafe { callback::run(step, registers, heap)? },
-            }
-        }
-        Ok(())
+        let watch = self.watch;
+        let mut stepper = Stepper { function, heap, crew, watch, registers, arguments, scratch, blocks, visitor };
+        // SAFETY: binding has checked every tensor against the plan.
+        unsafe { stepper.take(&function.plan.steps, &self.steps_in_place) }
     }
 }
 

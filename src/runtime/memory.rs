@@ -127,6 +127,23 @@ impl Block {
         (self.allocation, self.charge) = (None, None);
     }
 
+    /// Makes it at least this long, with its first `kept` bytes. One that has to grow again gets room to spare.
+    pub fn grow(&mut self, bytes: usize, kept: usize, heap: &Heap) -> Result<*mut u8> {
+        let (length, kept) = (self.len(), kept.min(self.len()).min(bytes));
+        if bytes > length || self.allocation.is_none() {
+            if kept == 0 {
+                *self = Block::default();
+            }
+            let larger = Block::new(bytes.max(length + length / 2), heap).or_else(|_| Block::new(bytes, heap))?;
+            if kept > 0 {
+                // SAFETY: both blocks have this many bytes.
+                unsafe { larger.start().copy_from_nonoverlapping(self.start(), kept) };
+            }
+            *self = larger;
+        }
+        Ok(self.start())
+    }
+
     #[cold]
     fn replace(&mut self, bytes: usize, heap: &Heap) -> Result<()> {
         self.free();

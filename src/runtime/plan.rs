@@ -3,36 +3,41 @@
 //! Every address, stride and size of a call lives in one file of registers.
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::sync::Arc;
 
-use fuselift_ir::{Callback, DType, Error, ErrorKind, Literal, Result, Signature, TensorType};
+use fuselift_ir::{Constraint, DType, Error, ErrorKind, Literal, Result, Signature, TensorType};
 
 use super::arithmetic::{Operand, Program, Stop};
 use super::invalid;
 use super::layout::{Layout, Sizes, for_each_axis};
+use super::step::Step;
 use super::view::View;
-use super::watch::NodeNames;
 
 pub struct Plan {
     pub signature: Arc<Signature>,
     pub inputs: Vec<Slot>,
     pub outputs: Vec<Slot>,
+    /// For each output whose shape is known only afterwards, the block that the steps leave it in, dense.
+    pub output_blocks: Vec<Option<usize>>,
     /// Where each symbol gets its value.
     pub bindings: Vec<Binding>,
     /// Computes the inputs' shapes from the symbols.
     pub input_sizes: Program,
-    /// Checks the signature's constraints, whose positions are its labels, and computes all other sizes.
+    /// Checks the constraints on the inputs, and computes the sizes that the first steps need.
     pub sizes: Program,
+    /// What the label of each check means.
+    pub checks: Vec<Constraint>,
     /// Each tensor constant, and the register of its address.
     pub constants: Vec<(u32, Literal)>,
     /// Each temporary, and its offset in the arena.
     pub temporaries: Vec<(Slot, Operand)>,
     pub arena_bytes: Operand,
+    /// How many blocks of memory the steps allocate.
+    pub blocks: usize,
     pub steps: Vec<Step>,
     /// For each input, the last step that reads it.
     pub last_reads: Vec<Option<usize>>,
-    /// For each output, the step that writes it.
+    /// For each output, the first step that writes it; `usize::MAX` if it is in a block.
     pub writes: Vec<usize>,
 }
 
@@ -61,32 +66,6 @@ pub enum Bound {
     Element(usize),
 }
 
-pub enum Step {
-    Launch(Launch),
-    Callback(CallbackStep),
-}
-
-pub struct Launch {
-    /// Which of the executable's kernels.
-    pub kernel: usize,
-    pub arguments: Vec<Operand>,
-    /// What each status from 1 up means.
-    pub failures: Vec<String>,
-    /// The pairs of an input and an output that may be the same elements in memory.
-    pub in_place: Vec<(usize, usize)>,
-    /// For profiles.
-    pub nodes: NodeNames,
-}
-
-pub struct CallbackStep {
-    pub callback: Callback,
-    pub operands: Vec<Slot>,
-    /// All of them are temporaries.
-    pub results: Vec<Slot>,
-    /// Where the node came from, for errors.
-    pub source: String,
-}
-
 /// How an output may use an input's memory.
 pub enum Overwriting {
     /// In any way.
@@ -98,6 +77,16 @@ pub enum Overwriting {
 impl Plan {
     pub fn registers(&self) -> usize {
         self.sizes.registers
+    }
+
+    /// Whether every size and launch of a call is known from its inputs' shapes and host values.
+    pub fn is_foreseen(&self) -> bool {
+        self.steps.iter().all(Step::is_foreseen)
+    }
+
+    #[inline]
+    pub fn has_late_outputs(&self) -> bool {
+        self.blocks > 0 && self.output_blocks.iter().any(Option::is_some)
     }
 
     #[inline]
@@ -144,12 +133,17 @@ impl Plan {
             return Err(self.wrong_count("outputs", declared.iter().map(|output| &output.name), outputs.len()));
         }
         for (position, (given, slot)) in outputs.zip(&self.outputs).enumerate() {
-            if !slot.bind(given, registers) {
-                let output = &declared[position];
-                return Err(mismatch("output", &output.name, &output.ty, given, Some(slot.sizes(registers))));
+            if slot.is_strided && !slot.bind(given, registers) {
+                return Err(self.wrong_output(position, given, slot.sizes(registers)));
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    pub fn wrong_output(&self, position: usize, given: &Layout, wanted: impl Iterator<Item = i64>) -> Error {
+        let output = &self.signature.outputs[position];
+        mismatch("output", &output.name, &output.ty, given, Some(wanted))
     }
 
     /// Sets the addresses of the constants and the temporaries.
@@ -166,16 +160,16 @@ impl Plan {
     /// `None` if the output would destroy what is still to be read.
     pub fn overwriting(&self, input: usize, output: usize) -> Option<Overwriting> {
         let step = self.writes[output];
-        match (self.last_reads[input].cmp(&Some(step)), &self.steps[step]) {
+        match (self.last_reads[input].cmp(&Some(step)), self.steps.get(step)) {
             (Ordering::Less, _) => Some(Overwriting::AfterLastRead),
-            (Ordering::Equal, Step::Launch(launch)) if launch.in_place.contains(&(input, output)) => {
+            (Ordering::Equal, Some(Step::Launch(launch))) if launch.in_place.contains(&(input, output)) => {
                 Some(Overwriting::InPlace { step })
             }
             _ => None,
         }
     }
 
-    /// The sizes of the tensors that each step touches, added up.
+    /// The sizes of the tensors that each step touches, added up, for a plan that is foreseen.
     pub fn bytes_moved(&self, registers: &[i64]) -> usize {
         let bytes_of = |slot: &Slot| slot.shape(registers).into_iter().fold(slot.dtype.size(), usize::saturating_mul);
         let mut bytes_at = vec![0; self.registers()];
@@ -192,6 +186,7 @@ impl Plan {
                     Operand::Constant(_) => {}
                 }),
                 Step::Callback(step) => step.operands.iter().chain(&step.results).for_each(|slot| add(slot.address)),
+                _ => {}
             }
         }
         total
@@ -204,25 +199,17 @@ impl Plan {
     }
 
     #[cold]
-    fn stopped(&self, stop: Stop) -> Error {
+    pub fn stopped(&self, stop: Stop) -> Error {
         match stop {
             Stop::Overflow => {
                 Error::new(ErrorKind::OverLimit, "a size of this call is over the limit of what fits in isize bytes")
             }
             Stop::Unmet { label, left, right } => {
-                let unmet = &self.signature.constraints[label as usize];
+                let unmet = &self.checks[label as usize];
                 let (needs, relation, of) = (&unmet.left, unmet.relation, &unmet.right);
                 invalid(format!("{}: it needs {needs} {relation} {of}, but these are {left} and {right}", unmet.reason))
             }
         }
-    }
-}
-
-impl Launch {
-    #[inline]
-    pub fn gather_arguments(&self, registers: &[i64], arguments: &mut Vec<i64>) {
-        arguments.clear();
-        arguments.extend(self.arguments.iter().map(|argument| argument.get(registers)));
     }
 }
 
@@ -278,52 +265,4 @@ fn mismatch(
         wanted.filter(|_| ty.static_shape().is_none() && ty.rank() == given.shape.len()).map(Iterator::collect);
     let here = wanted.map(|shape| format!(", which is {}{shape:?} in this call", ty.dtype)).unwrap_or_default();
     invalid(format!("{what} `{name}` must be {ty}{here}, but it is {}{:?}", given.dtype, given.shape))
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let inputs = self.signature.inputs.iter().map(|input| ("input", &input.name, &input.ty)).zip(&self.inputs);
-        let outputs =
-            self.signature.outputs.iter().map(|output| ("output", &output.name, &output.ty)).zip(&self.outputs);
-        for ((what, name, ty), port) in inputs.chain(outputs) {
-            let strides: Vec<String> =
-                (port.address + 1..).take(ty.rank()).map(|register| format!("r{register}")).collect();
-            writeln!(f, "r{}[{}] = {what} {name:?}: {ty}", port.address, strides.join(", "))?;
-        }
-        for Binding { register, input, from } in &self.bindings {
-            let name = &self.signature.inputs[*input].name;
-            match from {
-                Bound::Axis(axis) => writeln!(f, "r{register} = axis {axis} of {name:?}")?,
-                Bound::Element(position) => writeln!(f, "r{register} = element {position} of {name:?}")?,
-            }
-        }
-        self.input_sizes
-            .instructions
-            .iter()
-            .chain(&self.sizes.instructions)
-            .try_for_each(|instruction| writeln!(f, "{instruction}"))?;
-        self.constants
-            .iter()
-            .try_for_each(|(register, literal)| writeln!(f, "r{register} = constant {}", literal.ty()))?;
-        writeln!(f, "arena of {} bytes", self.arena_bytes)?;
-        self.temporaries.iter().try_for_each(|(slot, offset)| writeln!(f, "r{} = arena + {offset}", slot.address))?;
-        let addresses =
-            |slots: &[Slot]| Vec::from_iter(slots.iter().map(|slot| format!("r{}", slot.address))).join(", ");
-        for step in &self.steps {
-            match step {
-                Step::Launch(launch) => {
-                    let arguments: Vec<String> = launch.arguments.iter().map(Operand::to_string).collect();
-                    writeln!(f, "launch kernel {} ({})", launch.kernel, arguments.join(", "))?;
-                    for &(input, output) in &launch.in_place {
-                        let (input, output) = (&self.signature.inputs[input], &self.signature.outputs[output]);
-                        writeln!(f, "  {:?} may overwrite {:?}", output.name, input.name)?;
-                    }
-                }
-                Step::Callback(CallbackStep { callback, operands, results, .. }) => {
-                    writeln!(f, "call {:?} ({}) -> ({})", callback.name(), addresses(operands), addresses(results))?;
-                }
-            }
-        }
-        Ok(())
-    }
 }

@@ -32,6 +32,15 @@ impl Tensor {
         Ok(Tensor { layout: Layout::dense(dtype, memory.start(), shape), bytes, _memory: memory })
     }
 
+    /// The block holds all of its elements.
+    pub(super) fn in_block(dtype: DType, shape: &[usize], memory: Block) -> Result<Tensor> {
+        Ok(Tensor {
+            bytes: byte_size(dtype, shape)?,
+            layout: Layout::dense(dtype, memory.start(), shape),
+            _memory: memory,
+        })
+    }
+
     /// The elements of `source` can be read.
     pub(crate) fn copy_of(source: &Layout, heap: &Heap) -> Result<Tensor> {
         let tensor = Tensor::unwritten(source.dtype, &source.shape, heap)?;

@@ -30,6 +30,9 @@ impl Abbreviations {
             Op::Window(window) => vec![&mut window.count, &mut window.size, &mut window.step, &mut window.dilation],
             Op::Pad(axes) => axes.iter_mut().flat_map(|axis| [&mut axis.before, &mut axis.after]).collect(),
             Op::Opaque(opaque) => opaque.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
+            Op::Branch(branch) => branch.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
+            Op::Loop(repeat) => repeat.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
+            Op::ArgSort(sort) => vec![&mut sort.count],
             _ => Vec::new(),
         };
         for size in sizes.into_iter().filter(|size| size.weight() > LONGEST_KEPT) {

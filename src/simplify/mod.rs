@@ -5,6 +5,7 @@
 
 mod abbreviate;
 mod constants;
+mod copies;
 mod reductions;
 mod rules;
 
@@ -21,18 +22,19 @@ pub fn simplify(graph: &Graph, fast_math: bool) -> Result<(Graph, Vec<(Symbol, D
         Simplifier { graph: copy, known, source: graph.source(node), fast_math }.add(graph.op(node).clone(), operands)
     })?;
     let mut abbreviations = Abbreviations::default();
-    let simplified = copy_live_nodes(&rewritten, |copy, node, operands| {
+    let mut simplified = copy_live_nodes(&rewritten, |copy, node, operands| {
         let (op, source) = (rewritten.op(node), rewritten.source(node));
-        let added = copy.push(abbreviations.shorten(op.clone()), operands, source)?;
+        let added = copies::push(copy, abbreviations.shorten(op.clone()), operands, source)?;
         match matches!(op, Op::Input(_)).then(|| abbreviations.view_of(&rewritten.ty(node).shape)).flatten() {
             Some(view) => copy.push(view, &[added], source),
             None => Ok(added),
         }
     })?;
+    copies::separate_outputs(&mut simplified)?;
     Ok((simplified, abbreviations.definitions))
 }
 
-/// A graph of what `add` makes of each input, and of each node that an output needs.
+/// A graph of what `add` makes of each input, and of each node that an output needs or that binds symbols.
 fn copy_live_nodes(
     graph: &Graph,
     mut add: impl FnMut(&mut Graph, NodeId, &[NodeId]) -> Result<NodeId>,
@@ -40,6 +42,7 @@ fn copy_live_nodes(
     let mut is_live: Vec<bool> = graph.nodes().map(|node| matches!(graph.op(node), Op::Input(_))).collect();
     graph.outputs().iter().for_each(|output| is_live[output.index()] = true);
     for node in graph.nodes().rev() {
+        is_live[node.index()] |= !graph.op(node).binds().is_empty();
         if is_live[node.index()] {
             graph.operands(node).iter().for_each(|operand| is_live[operand.index()] = true);
         }
@@ -67,7 +70,7 @@ struct Simplifier<'a> {
 impl Simplifier<'_> {
     /// A node with the value of `op`. Rules call this for their parts, to a fixed depth.
     fn add(&mut self, op: Op, operands: &[NodeId]) -> Result<NodeId> {
-        if let Op::Opaque(_) = op {
+        if op.results().is_some() {
             // A callback may give other results each time, so equal calls stay apart.
             return self.graph.push(op, operands, self.source);
         }

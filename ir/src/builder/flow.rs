@@ -199,7 +199,13 @@ impl Builder {
         Ok((OpenLoop { region, counter, initial, types, varying }, current))
     }
 
-    pub(crate) fn close_loop(&self, open: OpenLoop, trips: Dim, trip: Trip, naming: Naming) -> Result<(Op, Vec<NodeId>)> {
+    pub(crate) fn close_loop(
+        &self,
+        open: OpenLoop,
+        trips: Dim,
+        trip: Trip,
+        naming: Naming,
+    ) -> Result<(Op, Vec<NodeId>)> {
         let OpenLoop { region, counter, initial, types, varying } = open;
         let (carried, given) = (types.len(), trip.carried.len());
         let next = zip(trip.carried, &types).map(|(next, ty)| next.conformed(ty, &varying));

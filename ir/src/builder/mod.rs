@@ -259,7 +259,8 @@ impl Builder {
         ensure!(std::ptr::eq(self, value.builder), "a value belongs to another builder");
         let node = value.node.ok_or_else(|| invalid!("a value is the result of an op that failed"))?;
         let state = self.state.borrow();
-        let is_hidden = state.regions.is_closed(node) && !matches!(state.graph.op(node), Op::Scalar(..) | Op::Constant(_));
+        let is_hidden =
+            state.regions.is_closed(node) && !matches!(state.graph.op(node), Op::Scalar(..) | Op::Constant(_));
         ensure!(!is_hidden, "a value of a branch's arm or a loop's body is used outside it");
         Ok(node)
     }

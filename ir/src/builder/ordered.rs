@@ -12,7 +12,8 @@ impl<'b> Value<'b> {
     #[track_caller]
     pub fn scatter(self, indices: Value<'b>, updates: Value<'b>, axis: i64, combine: Option<BinaryOp>) -> Value<'b> {
         let Some(axis) = self.builder.check(self.axis(axis, self.rank())) else { return self.failed() };
-        self.builder.apply(Op::Scatter(Scatter { axis, combine }), &[self, indices.broadcast_to(updates.shape()), updates])
+        self.builder
+            .apply(Op::Scatter(Scatter { axis, combine }), &[self, indices.broadcast_to(updates.shape()), updates])
     }
 
     /// The elements at the places that [`scatter`](Self::scatter) has for `indices`.

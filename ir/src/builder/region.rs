@@ -92,7 +92,8 @@ impl State {
 
     /// It is closed even if there is an error among the outputs.
     pub(super) fn close_region(&mut self, region: Region, outputs: Result<Vec<NodeId>>) -> Result<Subgraph> {
-        let mut inner = State { settled: std::mem::replace(&mut self.settled, region.outer_settled), ..State::default() };
+        let mut inner =
+            State { settled: std::mem::replace(&mut self.settled, region.outer_settled), ..State::default() };
         inner.graph.signature_mut().constraints =
             std::mem::replace(&mut self.graph.signature_mut().constraints, region.outer_constraints);
         let is_own = |node: &NodeId| !self.regions.is_closed(*node) && !matches!(self.graph.op(*node), Op::Input(_));
@@ -106,7 +107,8 @@ impl State {
         own[region.parameters.len()..].iter().try_for_each(|&node| copier.copy(node).map(drop))?;
         let outputs = outputs?.into_iter().map(|output| copier.operand(output)).collect::<Result<Vec<_>>>()?;
         let (mut graph, captures) = (copier.to.graph, copier.captures);
-        let declared = |(position, &node): (usize, _)| Output { name: position.to_string(), ty: graph.ty(node).clone() };
+        let declared =
+            |(position, &node): (usize, _)| Output { name: position.to_string(), ty: graph.ty(node).clone() };
         graph.signature_mut().outputs = outputs.iter().enumerate().map(declared).collect();
         graph.set_outputs(outputs);
         graph.order_constraints();

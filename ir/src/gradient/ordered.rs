@@ -10,7 +10,9 @@ pub(super) fn gather<'b>(cotangent: Value<'b>, axis: usize, indices: Value<'b>, 
     let (mut taken, mut lying) = (table.clone(), vec![Dim::ONE; table.len()]);
     (taken[axis], lying[axis]) = (count.clone(), count);
     let zeros = cotangent.builder().scalar(wide, 0).broadcast_to(table);
-    zeros.scatter(indices.reshape(lying), cotangent.cast(wide).reshape(taken), axis as i64, Some(BinaryOp::Add)).cast(dtype)
+    zeros
+        .scatter(indices.reshape(lying), cotangent.cast(wide).reshape(taken), axis as i64, Some(BinaryOp::Add))
+        .cast(dtype)
 }
 
 pub(super) fn scatter<'b>(scatter: Scatter, step: &Step<'b>, position: usize) -> Result<Value<'b>> {
@@ -24,7 +26,8 @@ pub(super) fn scatter<'b>(scatter: Scatter, step: &Step<'b>, position: usize) ->
             // Of the updates of one element, only the last shows.
             let lying = (0..placed.len()).map(|at| if at == scatter.axis { placed[at].clone() } else { Dim::ONE });
             let turns = builder.iota(&placed[scatter.axis]).reshape(lying).broadcast_to(&placed);
-            let last = builder.scalar(DType::I64, 0).broadcast_to(cotangent.shape()).scatter(indices, turns, axis, None);
+            let last =
+                builder.scalar(DType::I64, 0).broadcast_to(cotangent.shape()).scatter(indices, turns, axis, None);
             last.take_along_axis(indices, axis).eq(turns).select(cotangent.take_along_axis(indices, axis), 0)
         }
         (Some(op), _) => return Err(missing(&format!("a scatter with `{}`", op.name()))),
@@ -41,7 +44,8 @@ pub(super) fn cumulative<'b>(running: Cumulative, step: &Step<'b>) -> Value<'b> 
     step.precisely(|operands, _, cotangent| {
         let (x, is_zero) = (operands[0], operands[0].eq(0));
         let is_past_a_zero = sum(is_zero.cast(DType::I64), true, reverse).gt(0);
-        let weighted = |x: Value<'b>| sum(cotangent * x.cumulative(op, axis as i64, exclusive, reverse), exclusive, !reverse);
+        let weighted =
+            |x: Value<'b>| sum(cotangent * x.cumulative(op, axis as i64, exclusive, reverse), exclusive, !reverse);
         let at_zero = weighted((is_zero & !is_past_a_zero).select(1, x));
         is_past_a_zero.select(0, is_zero.select(at_zero, weighted(x) / x))
     })

@@ -21,7 +21,11 @@ pub(super) fn infer(op: &Op, operands: &[&TensorType]) -> Result<TensorType> {
             check_axis(scatter.axis, data)
         }
         (Op::Cumulative(running), [x]) => {
-            ensure!(matches!(running.op, BinaryOp::Add | BinaryOp::Mul), "it cannot combine with {}", running.op.name());
+            ensure!(
+                matches!(running.op, BinaryOp::Add | BinaryOp::Mul),
+                "it cannot combine with {}",
+                running.op.name()
+            );
             ensure!(running.op.accepts(x.dtype), "it is not defined for {}", x.dtype);
             check_axis(running.axis, x)
         }

@@ -20,7 +20,9 @@ pub(super) fn scatter(
     for at in 0..updates.elements() {
         let index = match indices.number_at(at) {
             Number::Integer(index) if (-length..length).contains(&index) => index.rem_euclid(length) as usize,
-            index => return Err(invalid!("scatter: the index {index} is out of range for axis {axis} of {}", data.ty())),
+            index => {
+                return Err(invalid!("scatter: the index {index} is out of range for axis {axis} of {}", data.ty()));
+            }
         };
         let (mut rest, mut place, mut stride) = (at, 0, 1);
         for (own, (&count, &size)) in updates.shape().iter().zip(data.shape()).enumerate().rev() {
@@ -48,7 +50,8 @@ pub(super) fn cumulative(running: Cumulative, x: &Literal, output: &mut Filling<
         }
         let mut total = running.exclusive.then(|| Number::from_bits(wide, identity.cast(wide)));
         let advance = |element: Number| {
-            let combined = |so_far| Number::from_bits(wide, element::binary(running.op, wide, so_far, element).cast(wide));
+            let combined =
+                |so_far| Number::from_bits(wide, element::binary(running.op, wide, so_far, element).cast(wide));
             let after = total.map_or(element, combined);
             total.replace(after).filter(|_| running.exclusive).unwrap_or(after).cast(dtype)
         };
@@ -71,13 +74,19 @@ pub(super) fn argsort(sort: &Sort, x: &Literal, output: &mut Filling<'_>) -> Res
     };
     along_lines(x, sort.axis, output, |line| {
         let mut positions: Vec<usize> = (0..line.len()).collect();
-        positions.sort_by(|&a, &b| if sort.descending { ascending(line[b], line[a]) } else { ascending(line[a], line[b]) });
+        positions
+            .sort_by(|&a, &b| if sort.descending { ascending(line[b], line[a]) } else { ascending(line[a], line[b]) });
         positions.into_iter().map(|position| position as u64).collect()
     })
 }
 
 /// Fills the output, which is not empty, with the first elements that `make` gives for each line along the axis.
-fn along_lines(x: &Literal, axis: usize, output: &mut Filling<'_>, make: impl Fn(Vec<Number>) -> Vec<u64>) -> Result<()> {
+fn along_lines(
+    x: &Literal,
+    axis: usize,
+    output: &mut Filling<'_>,
+    make: impl Fn(Vec<Number>) -> Vec<u64>,
+) -> Result<()> {
     let (length, kept) = (x.shape()[axis], output.shape[axis]);
     let inner: usize = x.shape()[axis + 1..].iter().product();
     for outer in 0..x.shape()[..axis].iter().product() {

@@ -177,7 +177,9 @@ impl<'p, 't> Parser<'p, 't> {
         if let Some(&variable) = variable.and_then(|name| self.variables.get(&name)) {
             self.cursor.advance();
             let read = self.build(token, |builder| variable.into_value(builder).read_values())?;
-            let [only] = &read[..] else { return Err(self.cursor.locate(token, invalid!("a condition needs one element"))) };
+            let [only] = &read[..] else {
+                return Err(self.cursor.locate(token, invalid!("a condition needs one element")));
+            };
             return Ok(only.clone());
         }
         let left = self.size()?;

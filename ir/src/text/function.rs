@@ -36,8 +36,15 @@ pub(super) fn parse_function(cursor: &mut Cursor<'_>) -> Result<Graph> {
     let (name_token, name) = cursor.expect_name("the function")?;
     let builder = Builder::new(&name);
     let symbols = host_symbols(cursor.rest());
-    Parser { cursor, builder: &builder, variables: FxHashMap::default(), symbols, declares_symbols: true, new_names: None }
-        .function()?;
+    Parser {
+        cursor,
+        builder: &builder,
+        variables: FxHashMap::default(),
+        symbols,
+        declares_symbols: true,
+        new_names: None,
+    }
+    .function()?;
     builder.finish().map_err(|error| cursor.locate(name_token, error))
 }
 

@@ -97,7 +97,8 @@ fn continues_word(character: char) -> bool {
 
 /// Whether a name must be quoted because the word has a meaning of its own.
 pub(super) fn is_reserved(word: &str) -> bool {
-    matches!(word, "func" | "require" | "if" | "for" | "yield" | "inf" | "nan" | "true" | "false") || DType::from_name(word).is_some()
+    matches!(word, "func" | "require" | "if" | "for" | "yield" | "inf" | "nan" | "true" | "false")
+        || DType::from_name(word).is_some()
 }
 
 /// The contents and the length of the string that `text` starts with. The escapes are Rust's.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::lexer::Name;
 use super::literal::Element;
-use crate::{Binders, Output, Dim, Graph, Literal, Module, NodeId, Op, Symbol, TensorType};
+use crate::{Binders, Dim, Graph, Literal, Module, NodeId, Op, Output, Symbol, TensorType};
 
 /// How many elements of a constant a dump shows.
 const DUMPED_ELEMENTS: usize = 8;
@@ -116,7 +116,9 @@ impl<'g> Printer<'g> {
             match graph.op(node) {
                 Op::Input(_) => continue,
                 Op::Result(_) if !graph.op(graph.operands(node)[0]).subgraphs().is_empty() => continue,
-                Op::Read(_) | Op::Branch(_) | Op::Loop(_) => write!(f, "{indent}{}", from_fn(|f| self.targets(node, f)))?,
+                Op::Read(_) | Op::Branch(_) | Op::Loop(_) => {
+                    write!(f, "{indent}{}", from_fn(|f| self.targets(node, f)))?
+                }
                 _ if self.is_dump => write!(f, "{indent}{}: {} = ", self.name(node), tensor_type(graph.ty(node)))?,
                 _ => write!(f, "{indent}{} = ", self.name(node))?,
             }
@@ -185,7 +187,13 @@ impl<'g> Printer<'g> {
                 write!(f, "{name}({all}, axis={}, exclusive={}, reverse={})", own.axis, own.exclusive, own.reverse)
             }
             Op::ArgSort(sort) => {
-                write!(f, "{name}({all}, axis={}, descending={}, size={})", sort.axis, sort.descending, size(&sort.count))
+                write!(
+                    f,
+                    "{name}({all}, axis={}, descending={}, size={})",
+                    sort.axis,
+                    sort.descending,
+                    size(&sort.count)
+                )
             }
             Op::Read(_) => write!(f, "{all}"),
             Op::Branch(_) | Op::Loop(_) => self.control(node, f),

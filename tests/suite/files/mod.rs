@@ -52,7 +52,7 @@ macro_rules! folders {
     };
 }
 
-folders!(code fusion ops semantics);
+folders!(code flow fusion ops semantics);
 
 fn root() -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files")
@@ -86,6 +86,9 @@ fn check_function(text: &str) -> Outcome {
     }
     for dtype in &expectations.dtypes {
         let graph = parse(&text.replace("f32", dtype.name()))?;
+        if within("as printed", parse(&graph.to_string()))? != graph {
+            return Err(format!("it does not parse back to an equal graph:\n{graph}").into());
+        }
         for (number, clauses) in expectations.runs.iter().enumerate() {
             let checked = Run::read(&graph, clauses).and_then(|run| check_run(&run, &expectations));
             within(&format!("run {} as {dtype}", number + 1), checked)?;

@@ -8,7 +8,7 @@
 //! 3. That cannot hold after a loose node, such as a float sum, whose order is free. So a fused
 //!    build shows the loose nodes too, and step 1 is repeated with their values fed in.
 
-use fuselift::ir::{Graph, Literal, NodeId, Op, Symbol, evaluate_op};
+use fuselift::ir::{Graph, Literal, NodeId, Op, Symbol, evaluate_op, interpret};
 use fuselift::{CompileOptions, Executable};
 
 use super::agreement::{check_op, identical};
@@ -26,6 +26,9 @@ pub fn check(example: &Example, inputs: &[Literal], target: Target) -> Outcome<V
     let run = |what: &str, graph: &Graph, options: CompileOptions, inputs: &[Literal]| {
         within(what, catching(|| example.call(&Executable::compile(graph, &options)?, inputs)))
     };
+    if graph.nodes().any(|node| graph.op(node).results().is_some()) {
+        return check_whole(example, inputs, target);
+    }
     let every_node = |cuts: &[NodeId]| {
         Changes {
             outputs: named("node", graph.nodes()),
@@ -78,6 +81,19 @@ pub fn check(example: &Example, inputs: &[Literal], target: Target) -> Outcome<V
         compare_outputs(what, graph, outputs, |_, node| Some(&nodes[node.index()]))?;
     }
     Ok(fused)
+}
+
+/// A subgraph's nodes cannot be shown, so such a function may have only ops that are specified to the bit.
+fn check_whole(example: &Example, inputs: &[Literal], target: Target) -> Outcome<Vec<Literal>> {
+    let (graph, expected) = (&example.graph, interpret(&example.graph, inputs)?);
+    for (fuse, threads, edge) in [(false, 1, Edge::Start), (true, 1, Edge::End), (true, SEVERAL_THREADS, Edge::Start)] {
+        let what = format!("{}, on {threads} threads", if fuse { "fused" } else { "unfused" });
+        let executable = within(&what, catching(|| Ok(Executable::compile(graph, &target.options().fuse(fuse).threads(threads))?)))?;
+        let new = within(&what, catching(|| example.call(&executable, inputs)))?;
+        let given = within(&what, catching(|| example.call_into(&executable, inputs, &expected, edge)))?;
+        [new, given].iter().try_for_each(|outputs| compare_outputs(&what, graph, outputs, |at, _| Some(&expected[at])))?;
+    }
+    Ok(expected)
 }
 
 /// Checks the value of each node, and returns the loose ones.
