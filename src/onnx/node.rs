@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
-use fuselift_ir::{Builder, DType, Dim, Literal, Result, Value};
+use fuselift_ir::{Builder, DType, Dim, Literal, Origin, Result, Value};
 
 use super::proto::{AttributeProto, AttributeType, GraphProto, NodeProto};
 use super::scope::{Item, Scope, Subgraph};
@@ -96,7 +96,11 @@ impl<'m, 'b> Node<'m, 'b> {
         self.inputs[position].clone()
     }
 
-    #[allow(dead_code)]
+    /// Makes the ops from here on this node's again, after those of a subgraph.
+    pub fn resume(&self) {
+        self.builder.set_origin(Origin::Node(self.scope.frame.name_of(self.proto).into()));
+    }
+
     pub fn subgraph(&self, name: &str) -> Result<Subgraph<'m>> {
         Ok(Subgraph { proto: self.required(name)?, frame: self.scope.frame })
     }

@@ -14,13 +14,18 @@ use super::proto::{FunctionProto, GraphProto, NodeProto, TensorProto};
 
 /// What a name stands for.
 #[derive(Clone)]
-#[allow(dead_code)]
 pub enum Item<'b> {
     Tensor(Value<'b>),
     /// Integers of a few bits, each widened to a byte.
     Narrow(Value<'b>, Narrow),
     /// Its length is known at import.
     Sequence(Rc<[Value<'b>]>),
+    /// A sequence whose elements are the rows of a tensor.
+    Rows(Value<'b>),
+    /// What a loop's body has appended so far to a sequence that the loop carries.
+    Growing(Rc<[Value<'b>]>),
+    /// An empty optional.
+    Absent,
 }
 
 impl<'b> Item<'b> {
@@ -28,7 +33,10 @@ impl<'b> Item<'b> {
         match self {
             Item::Tensor(value) => Ok(*value),
             Item::Narrow(..) => Err(unsupported!("integers of fewer than 8 bits are supported only for quantisation")),
-            Item::Sequence(_) => Err(unsupported!("it is a sequence, and only a tensor is supported here")),
+            Item::Absent => Err(unsupported!("it is an empty optional, and only a tensor is supported here")),
+            Item::Sequence(_) | Item::Rows(_) | Item::Growing(_) => {
+                Err(unsupported!("it is a sequence, and only a tensor is supported here"))
+            }
         }
     }
 }
@@ -163,13 +171,11 @@ impl<'m, 'b> Scope<'m, 'b> {
 
 /// A graph that is an attribute of a node.
 #[derive(Clone, Copy)]
-#[allow(dead_code)]
 pub struct Subgraph<'m> {
     pub proto: &'m GraphProto,
     pub frame: &'m Frame<'m>,
 }
 
-#[allow(dead_code)]
 impl Subgraph<'_> {
     /// Its outputs for these inputs, built in `context`, which need not be that of its node.
     pub fn import<'b>(

@@ -10,16 +10,21 @@ use std::collections::HashMap;
 use std::iter::zip;
 
 use fuselift_ir::{
-    BinaryOp, Builder, CompareOp, DType, Dim, Literal, NodeId, Op, ReduceOp, Relation, Result, Symbol, UnaryOp, Value,
+    BinaryOp, Builder, CompareOp, DType, Dim, Error, ErrorKind, Literal, NodeId, Op, ReduceOp, Relation, Result,
+    Symbol, UnaryOp, Value,
 };
 use half::{bf16, f16};
 
 /// The most elements that a tensor in the computation of sizes may have.
 const MAX_ELEMENTS: usize = 1024;
+/// A larger tensor of data is not read as sizes unless it is itself wanted: a kernel computes what is.
+const MAX_READ_ON_THE_WAY: usize = 32;
 
 pub struct Sizes<'b> {
     builder: &'b Builder,
-    evaluated: RefCell<HashMap<NodeId, Array>>,
+    evaluated: RefCell<HashMap<NodeId, Result<Array>>>,
+    /// The keys of `evaluated`, in order.
+    history: RefCell<Vec<NodeId>>,
     /// What the caller said of the inputs: the elements of some, and so the values of some symbols.
     expected_inputs: RefCell<HashMap<NodeId, Vec<i64>>>,
     expected_symbols: RefCell<HashMap<Symbol, i64>>,
@@ -33,35 +38,73 @@ struct Array {
 
 impl<'b> Sizes<'b> {
     pub fn new(builder: &'b Builder) -> Self {
-        let (evaluated, expected_inputs, expected_symbols) = Default::default();
-        Sizes { builder, evaluated, expected_inputs, expected_symbols }
+        let (evaluated, history, expected_inputs, expected_symbols) = Default::default();
+        Sizes { builder, evaluated, history, expected_inputs, expected_symbols }
     }
 
-    /// The elements of `value`. Each input that they depend on becomes a host input.
-    pub fn elements(&self, value: Value<'b>) -> Result<Vec<Dim>> {
-        let mut evaluated = self.evaluated.borrow_mut();
-        let mut stack = vec![(value, false)];
+    /// The elements of `value`. Each input that they depend on becomes a host input, and integers
+    /// that only a call can compute are read when it has.
+    pub fn elements(&self, root: Value<'b>) -> Result<Vec<Dim>> {
+        if small_shape(root).is_none() {
+            return Err(unsupported!(
+                "sizes can come only from small tensors of a fixed shape, not from {}",
+                root.ty()
+            ));
+        }
+        let (mut evaluated, root_node) = (self.evaluated.borrow_mut(), definition(root)?.0);
+        let mut stack = vec![(root, false)];
         while let Some((value, has_operands)) = stack.pop() {
-            let (node, op, operands) = definition(value)?;
-            if evaluated.contains_key(&node) {
+            let ((node, op, operands), shape) = (definition(value)?, small_shape(value).unwrap_or_default());
+            if evaluated.get(&node).is_some_and(|known| known.is_ok() || node != root_node) {
                 continue;
             }
-            let shape = value.ty().static_shape();
-            let shape = shape.filter(|shape| shape.iter().product::<usize>() <= MAX_ELEMENTS).ok_or_else(|| {
-                unsupported!("sizes can come only from small tensors of a fixed shape, not from {}", value.ty())
-            })?;
-            if !has_operands {
+            let is_data = matches!(op, Op::Result(_)) || operands.iter().any(|&operand| small_shape(operand).is_none());
+            if !has_operands && !is_data {
                 stack.push((value, true));
                 stack.extend(operands.into_iter().map(|operand| (operand, false)));
                 continue;
             }
-            let arrays = operands.iter().map(|&operand| Ok(&evaluated[&definition(operand)?.0]));
-            let elements = self.evaluate(value, &op, &shape, &arrays.collect::<Result<Vec<_>>>()?)?;
-            self.require_range(value.dtype(), &elements);
+            let arrays =
+                operands.iter().map(|&operand| evaluated[&definition(operand)?.0].as_ref().map_err(Error::clone));
+            let elements = match is_data {
+                true => Err(unsupported!("sizes cannot be computed with {} giving {}", op.name(), value.ty())),
+                false => {
+                    arrays.collect::<Result<Vec<_>>>().and_then(|arrays| self.evaluate(value, &op, &shape, &arrays))
+                }
+            };
+            let is_readable = !value.dtype().is_float()
+                && (node == root_node || shape.iter().product::<usize>() <= MAX_READ_ON_THE_WAY);
+            let elements = match elements {
+                Ok(elements) if is_readable && elements.iter().any(Dim::is_overflowed) => Ok(self.read(value)),
+                Ok(elements) => {
+                    self.require_range(value.dtype(), &elements);
+                    Ok(elements)
+                }
+                Err(error) if is_readable && error.kind() == ErrorKind::Unsupported => Ok(self.read(value)),
+                failure => failure,
+            };
             self.builder.take_error()?;
-            evaluated.insert(node, Array { shape, elements });
+            evaluated.insert(node, elements.map(|elements| Array { shape, elements }));
+            self.history.borrow_mut().push(node);
         }
-        Ok(evaluated[&definition(value)?.0].elements.clone())
+        evaluated[&root_node].as_ref().map(|array| array.elements.clone()).map_err(Error::clone)
+    }
+
+    /// Builds a branch's arm or a loop's body, outside which its sizes and its checks do not hold.
+    pub fn scoped<T>(&self, build: impl FnOnce() -> T) -> T {
+        let outside = self.history.borrow().len();
+        let built = build();
+        self.history.borrow_mut().drain(outside..).for_each(|node| _ = self.evaluated.borrow_mut().remove(&node));
+        built
+    }
+
+    /// Whether the inputs' shapes and integers are all that it depends on.
+    pub fn inputs_decide(&self, size: &Dim) -> bool {
+        !size.any_symbol(&mut |symbol| self.builder.binds(symbol))
+    }
+
+    fn read(&self, value: Value<'b>) -> Vec<Dim> {
+        if value.dtype().is_signed_integer() { value.read_values() } else { value.read_sizes() }
     }
 
     /// Notes the shape and the elements that an input is expected to have.
@@ -78,8 +121,10 @@ impl<'b> Sizes<'b> {
 
     /// The number that `size` is now, and that every call must then keep to.
     pub fn fix(&self, size: &Dim, what: &str) -> Result<i64> {
-        let unknown = || needs_inputs!("{what} must be known at import, but it is {size}, which an input decides");
-        let number = self.expected(size).ok_or_else(unknown)?;
+        let number = self.expected(size).ok_or_else(|| match self.inputs_decide(size) {
+            true => needs_inputs!("{what} must be known at import, but it is {size}, which an input decides"),
+            false => unsupported!("{what} must be known at import, but it is known only while the model runs"),
+        })?;
         if size.as_constant().is_none() {
             let reason = format!("{size} is {what}, and the model was imported for its being {number}");
             self.builder.require(size, Relation::Equal, number, &reason);
@@ -198,6 +243,10 @@ impl Array {
         ensure!(is_inside, "an index is out of range for the sizes {:?}", self.elements);
         Ok(self.at(index).clone())
     }
+}
+
+fn small_shape(value: Value<'_>) -> Option<Vec<usize>> {
+    value.ty().static_shape().filter(|shape| shape.iter().product::<usize>() <= MAX_ELEMENTS)
 }
 
 fn definition(value: Value<'_>) -> Result<(NodeId, Op, Vec<Value<'_>>)> {

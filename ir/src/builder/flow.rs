@@ -3,8 +3,8 @@
 use std::iter::zip;
 use std::sync::Arc;
 
+use super::MAX_HOST_VALUES;
 use super::region::{Region, Subgraph};
-use super::{MAX_HOST_VALUES, State};
 use crate::error::{ensure, invalid, over_limit};
 use crate::graph::Binders;
 use crate::{Branch, Builder, Dim, Loop, NodeId, Op, Relation, Result, SliceAxis, Symbol, TensorType, Value};
@@ -145,6 +145,12 @@ impl Builder {
         }
     }
 
+    /// Whether the symbol is one that a branch, a loop or a read binds.
+    #[doc(hidden)]
+    pub fn binds(&self, symbol: &Symbol) -> bool {
+        self.state.borrow().regions.has(symbol)
+    }
+
     pub(crate) fn open_region(&self) -> Result<Region> {
         self.state.borrow_mut().open_region()
     }
@@ -191,11 +197,11 @@ impl Builder {
     ) -> Result<(OpenLoop, Vec<Value<'b>>)> {
         let initial = zip(initial, &types).map(|(value, ty)| self.node_of(value.conformed(ty, &varying)?));
         let initial = initial.collect::<Result<Vec<_>>>()?;
-        let state: &mut State = &mut self.state.borrow_mut();
+        let mut state = self.state.borrow_mut();
         varying.iter().chain([&counter]).for_each(|symbol| state.regions.reserve(symbol));
         let mut region = state.open_region()?;
         let current = zip(&types, &initial).map(|(ty, &like)| state.add_parameter(&mut region, ty.clone(), like));
-        let current = current.map(|node| Ok(self.value(node?))).collect::<Result<_>>()?;
+        let current = current.map(|node| Ok(Value { builder: self, node: Some(node?) })).collect::<Result<_>>()?;
         Ok((OpenLoop { region, counter, initial, types, varying }, current))
     }
 

@@ -52,6 +52,10 @@ impl Regions {
         symbol
     }
 
+    pub fn has(&self, symbol: &Symbol) -> bool {
+        self.names.contains(&symbol.to_string())
+    }
+
     pub fn reserve(&mut self, symbol: &Symbol) {
         self.names.insert(symbol.to_string());
     }

@@ -59,6 +59,9 @@ pub fn range<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
         let count = ((limit - start) / delta).ceil();
         ensure!(count.is_finite(), "the range from {start} to {limit} in steps of {delta} has no end");
         Dim::from(count.max(0.0) as i64)
+    } else if start.dtype().is_float() && bounds.iter().any(|&bound| node.size(bound).is_err()) {
+        let [start, limit, delta] = bounds.map(|bound| bound.reshape([0; 0]).cast(working_dtype(bound.dtype())));
+        node.size(((limit - start) / delta).ceil().cast(DType::I64))?.maximum(&Dim::ZERO)
     } else {
         let [start, limit, delta] = bounds.map(|bound| node.size(bound));
         let (span, delta) = (limit? - start?, delta?);
@@ -83,7 +86,7 @@ pub fn diagonal_numbers(x: Value<'_>) -> Result<Value<'_>> {
 }
 
 pub fn one_hot<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
-    let (depth, values) = (node.size(node.input(1)?)?, node.input(2)?);
+    let (depth, values) = (node.size(node.input(1)?.cast(DType::I64))?, node.input(2)?);
     let axis = node.attribute_or("axis", -1)?;
     let mut indices = node.input(0)?.cast(DType::I64).expand_dims(&[axis]);
     if node.opset >= 11 {

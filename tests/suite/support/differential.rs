@@ -88,10 +88,13 @@ fn check_whole(example: &Example, inputs: &[Literal], target: Target) -> Outcome
     let (graph, expected) = (&example.graph, interpret(&example.graph, inputs)?);
     for (fuse, threads, edge) in [(false, 1, Edge::Start), (true, 1, Edge::End), (true, SEVERAL_THREADS, Edge::Start)] {
         let what = format!("{}, on {threads} threads", if fuse { "fused" } else { "unfused" });
-        let executable = within(&what, catching(|| Ok(Executable::compile(graph, &target.options().fuse(fuse).threads(threads))?)))?;
+        let executable =
+            within(&what, catching(|| Ok(Executable::compile(graph, &target.options().fuse(fuse).threads(threads))?)))?;
         let new = within(&what, catching(|| example.call(&executable, inputs)))?;
         let given = within(&what, catching(|| example.call_into(&executable, inputs, &expected, edge)))?;
-        [new, given].iter().try_for_each(|outputs| compare_outputs(&what, graph, outputs, |at, _| Some(&expected[at])))?;
+        [new, given]
+            .iter()
+            .try_for_each(|outputs| compare_outputs(&what, graph, outputs, |at, _| Some(&expected[at])))?;
     }
     Ok(expected)
 }
