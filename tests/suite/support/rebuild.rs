@@ -71,6 +71,7 @@ impl Changes {
         let mut op = op.clone();
         let dims: Vec<&mut Dim> = match &mut op {
             Op::Size(dim) | Op::Iota(dim) => vec![dim],
+            Op::ArgSort(sort) => vec![&mut sort.count],
             Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter_mut().collect(),
             Op::Slice(axes) => {
                 axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.step, &mut axis.count]).collect()
