@@ -50,15 +50,10 @@ fn compiled_gradients_agree_with_the_interpreter() {
 }
 
 #[test]
-fn the_gradient_of_a_gather_stores_no_table_of_matches() {
+fn the_gradient_of_a_gather_is_a_scatter() {
     let graph = backward("table: f32[n, m], ids: i32[p, q]", "gather(table, ids)", GradientOptions::new());
-    let fused = Executable::compile(&graph, &CompileOptions::new()).unwrap().dump(Stage::Fused, &[]).unwrap();
-    for stored in fused.lines().filter_map(|line| line.trim().strip_prefix("store ")?.split_once(':')) {
-        let definition = fused.lines().find(|line| line.trim().starts_with(&format!("{}:", stored.0))).unwrap();
-        let ty = definition.split_once('[').and_then(|(_, rest)| rest.split_once(']')).unwrap().0;
-        assert!(!(ty.contains('p') && ty.contains('n')), "{fused}");
-    }
-    assert!(fused.contains("store "), "{fused}");
+    let kernels = Executable::compile(&graph, &CompileOptions::new()).unwrap().dump(Stage::Kernel, &[]).unwrap();
+    assert!(kernels.contains("scatter at i32 indices, by add"), "{kernels}");
 }
 
 #[test]
