@@ -39,6 +39,9 @@ mod indexing;
 mod simplify;
 
 #[cfg(feature = "compiler")]
+mod layout;
+
+#[cfg(feature = "compiler")]
 mod fuse;
 
 #[cfg(feature = "compiler")]

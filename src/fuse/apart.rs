@@ -55,6 +55,7 @@ impl Fuser<'_> {
                 Op::Result(_) => self.graph.operands(operand)[0],
                 _ => operand,
             };
+            self.fusion.layouts.keep_row_major(operand);
             self.uses[in_memory.index()].push(whole.clone());
         }
     }

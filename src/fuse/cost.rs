@@ -2,12 +2,14 @@
 //!
 //! Costs count vector instructions for one element.
 
-use fuselift_ir::{Dim, Graph, Op};
+use fuselift_ir::{BinaryOp, Dim, Graph, Op};
 
 use crate::indexing::Index;
 
 const LOAD: f64 = 3.0;
 const STORE: f64 = 6.0;
+/// An epilogue is free, so what follows a contraction is stored in its place rather than repeated.
+const CONTRACTION: f64 = 1000.0;
 /// Repeated work up to this much hides behind the memory traffic.
 const UNNOTICED: f64 = 2.0;
 /// One more launch, in the same unit times elements.
@@ -36,6 +38,12 @@ pub struct Estimate {
     views_of_leaf: Option<u8>,
     /// For a reduction, and for elementwise functions of one, how many elements it combines.
     pub row_length: Option<Dim>,
+    /// Whether it is an elementwise function of a contraction, and so may be its epilogue.
+    pub follows_contraction: bool,
+    /// Whether it is the same in every call.
+    is_constant: bool,
+    /// Whether it is bytes as a wider integer, perhaps less a zero point.
+    widens_bytes: bool,
 }
 
 /// How often one use computes a node.
@@ -55,6 +63,7 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
         let cost = match op {
             Op::Input(_) | Op::Constant(_) | Op::Result(_) | Op::Reduce(..) => LOAD,
             _ if super::is_routine(op) => LOAD,
+            Op::Contract(_) => CONTRACTION,
             Op::Concat(_) => costs.fold(0.0, f64::max),
             _ if matches!(ids, [a, b] if a == b) => costs.take(1).sum::<f64>() + f64::from(instructions(op)),
             _ => (costs.sum::<f64>() + f64::from(instructions(op))).min(1e9),
@@ -67,12 +76,27 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
         };
         let row_length = match op {
             Op::Reduce(_, axes) => Some(axes.iter().map(|&axis| &graph.ty(ids[0]).shape[axis]).product()),
+            Op::Contract(_) => None,
             Op::Broadcast(_) | Op::Slice(_) | Op::Window(_) | Op::Concat(_) | Op::Pad(_) | Op::Gather(_) => None,
             _ if op.results().is_some() || super::is_routine(op) => None,
             _ => operands().find_map(|operand| operand.row_length.clone()),
         };
         let elements = graph.ty(node).shape.iter().map(guess).product();
-        estimates.push(Estimate { elements, cost, views_of_leaf, row_length });
+        let ends_chain = is_reduction(op) || super::is_routine(op) || matches!(op, Op::Input(_) | Op::Result(_));
+        let widens_bytes = match op {
+            Op::Cast(to) => to.is_integer() && graph.ty(ids[0]).dtype.size() == 1,
+            Op::Binary(BinaryOp::Sub) => operands().take(1).all(|operand| operand.widens_bytes),
+            _ => is_view(op) && operands().all(|operand| operand.widens_bytes),
+        };
+        estimates.push(Estimate {
+            elements,
+            cost,
+            views_of_leaf,
+            row_length,
+            follows_contraction: matches!(op, Op::Contract(_)) || !ends_chain && operands().any(|operand| operand.follows_contraction),
+            is_constant: !ends_chain && operands().all(|operand| operand.is_constant),
+            widens_bytes,
+        });
     }
     estimates
 }
@@ -81,6 +105,12 @@ impl Estimate {
     /// Whether it is as cheap to use in place as it would be to load.
     pub fn is_trivial(&self) -> bool {
         self.views_of_leaf.is_some()
+    }
+
+    /// Whether it is likely to be quantised data in a wider form, which a product is better off
+    /// computing for each of its blocks than reading from memory.
+    pub fn expands(&self) -> bool {
+        self.is_constant || self.widens_bytes
     }
 
     pub fn is_plain_load(&self) -> bool {
@@ -126,6 +156,10 @@ impl Size {
     }
 }
 
+pub fn is_reduction(op: &Op) -> bool {
+    matches!(op, Op::Reduce(..) | Op::Contract(_))
+}
+
 pub fn is_view(op: &Op) -> bool {
     matches!(op, Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) | Op::Window(_))
 }
@@ -142,7 +176,7 @@ fn instructions(op: &Op) -> u32 {
     match op {
         Op::Unary(op) => op.cost(),
         Op::Binary(op) => op.cost(),
-        Op::Reduce(..) => 16,
+        Op::Reduce(..) | Op::Contract(_) => 16,
         Op::Gather(_) => 8,
         Op::Compare(_) | Op::Select | Op::Cast(_) | Op::Iota(_) | Op::Pad(_) => 1,
         _ => 0,

@@ -4,7 +4,7 @@ use fuselift_ir::{Dim, NodeId, Op};
 use smallvec::SmallVec;
 
 use super::{Reason, cost};
-use crate::indexing::{Domain, Facts, Index, Linear, SMALL, as_axis, as_lookup, flatten, with_axis};
+use crate::indexing::{Domain, Facts, Index, Linear, SMALL, as_axis, as_lookup, axis_symbol, flatten, mentions, with_axis};
 
 #[derive(Default)]
 pub struct Group {
@@ -13,6 +13,8 @@ pub struct Group {
     pub roots: Vec<Root>,
     /// The ops that it computes, views of its operands aside.
     pub members: Vec<NodeId>,
+    /// It then has no other reduction, and stores nothing but functions of the contraction's rows.
+    pub(super) has_contraction: bool,
     /// The opaque node that it stands for while groups are formed; it then has nothing else.
     pub(super) opaque: Option<NodeId>,
     /// Groups run from the highest level down to 0.
@@ -57,6 +59,17 @@ impl Group {
         position.for_each_symbol(|symbol| self.cut_axes.extend(as_axis(symbol)));
     }
 
+    /// Whether it can compute the op here, if that is a concat or a pad. Only outer axes can be cut
+    /// into pieces, and none of a contraction's.
+    pub(super) fn can_cut(&self, op: &Op, index: &Index) -> bool {
+        !super::pieces(op, index).any(|dim| self.has_contraction || self.domain.reaches_inside(dim))
+    }
+
+    /// Whether a value at this index goes into a factor of its contraction.
+    pub(super) fn is_factor(&self, index: &Index) -> bool {
+        self.has_contraction && index.iter().any(|dim| self.domain.reaches_inside(dim))
+    }
+
     /// An index that was made before some axes were split, in the present axes.
     pub(super) fn updated(&self, index: &Index) -> Index {
         if self.splits.is_empty() {
@@ -68,7 +81,7 @@ impl Group {
     /// Whether the index reaches each element of `shape` once, over all points or over all rows.
     pub(super) fn covers(&self, index: &Index, shape: &[Dim]) -> bool {
         enumerated_axes(&self.updated(index), shape, &self.domain)
-            .is_some_and(|axes| axes == self.domain.axes() || axes == self.domain.outer_axes())
+            .is_some_and(|axes| axes == self.domain.axes() && !self.has_contraction || axes == self.domain.outer_axes())
     }
 
     /// Tries to make each element of `shape` one row of `row_length` points. If every axis is then
@@ -99,6 +112,26 @@ impl Group {
             self.splits.extend(splits);
         }
         aligned
+    }
+
+    /// As [`align_rows`](Self::align_rows), for a contraction: each of the group's points must be one of its
+    /// elements. Its packed `column` axis must stay whole.
+    pub(super) fn align_contraction(&mut self, index: &Index, shape: &[Dim], depth: &[Dim], column: Option<usize>) -> bool {
+        let before = (self.domain.clone(), self.splits.len());
+        let is_aligned = self.domain.inner_axes().is_empty()
+            && self.cut_axes.is_empty()
+            && self.align_rows(index, shape, &depth.iter().product(), depth)
+            && self.domain.inner_axes().iter().all(|&axis| axis >= before.0.len() && !self.was_split_into(axis))
+            && column.is_none_or(|column| self.updated(index)[column].as_symbol().is_some());
+        if !is_aligned {
+            self.domain = before.0;
+            self.splits.truncate(before.1);
+        }
+        is_aligned
+    }
+
+    fn was_split_into(&self, axis: usize) -> bool {
+        self.splits.iter().any(|(_, parts)| mentions(parts, &axis_symbol(axis)))
     }
 
     /// Roughly how often an element at this index is computed, if inner loops that it does not

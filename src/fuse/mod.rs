@@ -16,7 +16,8 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::indexing::{Index, gathered_index, lookup_symbol, operand_index, reduced_index, shifted_index};
+use crate::indexing::{Index, contracted_indices, gathered_index, lookup_symbol, operand_index, reduced_index, shifted_index, terms_shape};
+use crate::layout::Layouts;
 pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
 use cost::Estimate;
 pub use group::{Group, Root};
@@ -26,6 +27,7 @@ pub struct Fusion {
     pub groups: Vec<Group>,
     /// Each node that is set apart, in running order, with the number of groups that run before it.
     pub callbacks: Vec<(usize, NodeId)>,
+    pub layouts: Layouts,
     /// For each node, the group that stores it for others to load.
     homes: Vec<Option<u32>>,
     outputs: FxHashMap<NodeId, SmallVec<[usize; 1]>>,
@@ -72,7 +74,7 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         frames: FxHashMap::default(),
         pieces: 0,
         next_binder: 0,
-        fusion: Fusion { groups: Vec::new(), callbacks: Vec::new(), homes: vec![None; graph.len()], outputs },
+        fusion: Fusion { groups: Vec::new(), callbacks: Vec::new(), layouts: Layouts::of(graph), homes: vec![None; graph.len()], outputs },
     };
     graph.nodes().rev().for_each(|node| fuser.visit(node));
     in_running_order(fuser.fusion)
@@ -161,17 +163,16 @@ impl Fuser<'_> {
             Some(Reason::KernelFull)
         } else if uses.iter().any(|used| cost::is_too_complex(&used.index)) {
             Some(Reason::IndexTooComplex)
-        } else if matches!(op, Op::Reduce(..)) {
+        } else if cost::is_reduction(op) {
             match uses {
                 [only] if self.align_rows(node, only) => None,
                 [_] => Some(Reason::MisalignedReduction),
                 _ => Some(Reason::SharedReduction),
             }
-        } else if uses
-            .iter()
-            .any(|used| pieces(op, &used.index).any(|dim| groups[used.group].domain.reaches_inside(dim)))
-        {
+        } else if uses.iter().any(|used| !groups[used.group].can_cut(op, &used.index)) {
             Some(Reason::ReducedAcrossPieces)
+        } else if estimate.expands() && uses.iter().all(|used| groups[used.group].is_factor(&used.index)) {
+            None
         } else if estimate.row_length.is_some() && matches!(uses, [only] if self.align_rows(node, only)) {
             None
         } else {
@@ -187,15 +188,24 @@ impl Fuser<'_> {
 
     /// Makes each element of a reduction, or of a function of one, a row of the group that uses it.
     fn align_rows(&mut self, node: NodeId, used: &Use) -> bool {
-        let Some(row_length) = &self.estimates[node.index()].row_length else { return false };
-        let shape = &self.graph.ty(node).shape;
-        let reduced = match (self.graph.op(node), self.graph.operands(node)) {
-            (Op::Reduce(_, axes), &[operand]) => {
-                axes.iter().map(|&axis| self.graph.ty(operand).shape[axis].clone()).collect()
+        let (op, shape) = (self.graph.op(node), &self.graph.ty(node).shape);
+        let reduced: Shape = match op {
+            Op::Reduce(_, axes) | Op::Contract(axes) => {
+                let terms = terms_shape(self.graph, node);
+                axes.iter().map(|&axis| terms[axis].clone()).collect()
             }
             _ => Shape::new(),
         };
-        !used.is_partial() && self.fusion.groups[used.group].align_rows(&used.index, shape, row_length, &reduced)
+        let group = &mut self.fusion.groups[used.group];
+        match (op, &self.estimates[node.index()].row_length) {
+            _ if used.is_partial() || group.has_contraction => false,
+            (Op::Contract(_), _) => {
+                let column = self.fusion.layouts.packing(node).map(|packing| packing.column_axis());
+                group.align_contraction(&used.index, shape, &reduced, column)
+            }
+            (_, Some(row_length)) => group.align_rows(&used.index, shape, row_length, &reduced),
+            (_, None) => false,
+        }
     }
 
     /// Finds the group that stores the node: one of its users, a sibling, or a new one.
@@ -232,10 +242,10 @@ impl Fuser<'_> {
     /// Whether the candidate reaches each element of the node exactly once.
     fn can_store(&mut self, node: NodeId, candidate: &Use) -> bool {
         let (op, group) = (self.graph.op(node), &self.fusion.groups[candidate.group]);
-        if candidate.is_partial() || pieces(op, &candidate.index).any(|dim| group.domain.reaches_inside(dim)) {
+        if candidate.is_partial() || !group.can_cut(op, &candidate.index) {
             return false;
         }
-        let covers = !matches!(op, Op::Reduce(..)) && group.covers(&candidate.index, &self.graph.ty(node).shape);
+        let covers = !cost::is_reduction(op) && group.covers(&candidate.index, &self.graph.ty(node).shape);
         covers || self.align_rows(node, candidate)
     }
 
@@ -246,6 +256,10 @@ impl Fuser<'_> {
             _ => (node, &[]),
         };
         let frame = self.frames.get(&(self.families[node.index()], self.graph.ty(framed).shape.clone()))?;
+        // A group has room for one contraction, and an epilogue is worth more than a shared loop.
+        if self.estimates[node.index()].follows_contraction || self.fusion.groups[frame.group].has_contraction {
+            return None;
+        }
         let mut index = self.fusion.groups[frame.group].updated(&frame.index).to_vec();
         reduced.iter().for_each(|&axis| index[axis] = Dim::ZERO);
         Some(Use { group: frame.group, index: index.into(), piece: None })
@@ -258,6 +272,12 @@ impl Fuser<'_> {
     fn new_group(&mut self, node: NodeId) -> Use {
         let mut group = Group::default();
         let index = match (self.graph.op(node), self.graph.operands(node)) {
+            (Op::Contract(axes), _) => {
+                let index = self.graph.ty(node).shape.iter().map(|size| group.domain.add(size, false)).collect();
+                let terms = terms_shape(self.graph, node);
+                axes.iter().for_each(|&axis| _ = group.domain.add(&terms[axis], true));
+                index
+            }
             (Op::Reduce(_, axes), &[operand]) => {
                 let add = |(axis, size)| {
                     let counter = group.domain.add(size, axes.contains(&axis));
@@ -293,6 +313,11 @@ impl Fuser<'_> {
                 let index = reduced_index(&graph.ty(operands[0]).shape, axes, &index, &group.domain);
                 let frame = want(operands[0], index, false);
                 self.remember_frame(operands[0], &frame);
+            }
+            Op::Contract(axes) => {
+                group.has_contraction = true;
+                let indices = contracted_indices(graph, node, axes, &index, &group.domain);
+                operands.iter().zip(indices).for_each(|(&operand, index)| _ = want(operand, index, false));
             }
             Op::Concat(axis) => {
                 let mut start = Dim::ZERO;

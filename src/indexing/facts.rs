@@ -7,11 +7,11 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use fuselift_ir::Dim;
+use fuselift_ir::{Dim, Term};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::as_argument;
+use super::{as_argument, is_of_block};
 
 /// Without an example, only what holds for all values is true.
 #[derive(Default)]
@@ -84,6 +84,12 @@ impl<'a> Facts<'a> {
     fn not_negative(&self, dim: Dim) -> bool {
         if dim.is_non_negative() {
             return true;
+        }
+        if dim.any_symbol(&mut is_of_block) {
+            // What a block adds can only help.
+            let of_block = |term: &&Term| term.factors().iter().any(|atom| atom.any_symbol(&mut is_of_block));
+            let added: Dim = dim.terms().iter().filter(of_block).cloned().map(Dim::from).sum();
+            return added.is_non_negative() && self.not_negative(dim - added);
         }
         let Some(value) = self.example_value(&dim) else { return false };
         self.record(if value >= 0 { dim } else { -dim - 1 }, Test::NotNegative);

@@ -8,12 +8,13 @@ use fuselift_ir::{Dim, Symbol};
 
 pub use domain::{Domain, Linear};
 pub use facts::{Facts, Guard, Test};
-pub use views::{Index, flatten, gathered_index, operand_index, reduced_index, shifted_index};
+pub use views::{Index, contracted_indices, flatten, gathered_index, operand_index, reduced_index, shifted_index, terms_shape};
 
 /// Extents and strides up to this are compiled into a kernel.
 pub const SMALL: i64 = 4;
 
 const AXIS: char = 'i';
+const BLOCK: char = 'b';
 const ARGUMENT: char = 'p';
 const LOOKUP: char = 'v';
 const ABBREVIATION: char = 'z';
@@ -29,6 +30,15 @@ pub fn axis_dim(axis: usize) -> Dim {
 
 pub fn as_axis(symbol: &Symbol) -> Option<usize> {
     symbol.number_in(AXIS).map(|axis| axis as usize)
+}
+
+/// An index that is fixed while a nest runs, but not known to the guards: a block's start or length.
+pub fn block_symbol(number: usize) -> Symbol {
+    Symbol::numbered(BLOCK, number as u32, false)
+}
+
+fn is_of_block(symbol: &Symbol) -> bool {
+    symbol.number_in(BLOCK).is_some()
 }
 
 /// One of a launch's arguments: an address, a stride or a size.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use fuselift_ir::{Dim, Graph, NodeId, Op};
+use fuselift_ir::{Dim, Graph, NodeId, Op, Shape};
 
 use super::{Domain, Facts};
 
@@ -62,6 +62,22 @@ pub fn reduced_index(operand_shape: &[Dim], axes: &[usize], index: &Index, domai
     let mut whole = index.to_vec();
     axes.iter().zip(reshaped(&counters, &extents, &sizes, domain)).for_each(|(&axis, position)| whole[axis] = position);
     whole.into()
+}
+
+/// For both operands of a contraction over `axes`, which the domain's inner axes run through.
+pub fn contracted_indices(graph: &Graph, node: NodeId, axes: &[usize], index: &Index, domain: &Domain) -> [Index; 2] {
+    let whole = reduced_index(&terms_shape(graph, node), axes, index, domain);
+    [0, 1].map(|operand| {
+        let sizes = &graph.ty(graph.operands(node)[operand]).shape;
+        whole.iter().zip(sizes).map(|(position, size)| if *size == 1 { Dim::ZERO } else { position.clone() }).collect()
+    })
+}
+
+/// The shape of all that a reduction or a contraction combines.
+pub fn terms_shape(graph: &Graph, node: NodeId) -> Shape {
+    let shapes = graph.operands(node).iter().map(|&operand| graph.ty(operand).shape.clone());
+    let common = |a: Shape, b: Shape| a.into_iter().zip(b).map(|(a, b)| if a == 1 { b } else { a }).collect();
+    shapes.reduce(common).unwrap_or_default()
 }
 
 /// The row-major position of an element.

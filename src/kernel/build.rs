@@ -1,12 +1,12 @@
 //! Turns a fused group into a kernel, by pulling each stored element through the graph.
 
-use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, UnaryOp};
+use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, Shape, UnaryOp};
 use rustc_hash::FxHashMap;
 
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
 use crate::fuse::{Fusion, Group, is_routine, memory_owner, writes_its_own_output};
 use crate::indexing::{
-    Index, argument_symbol, flatten, gathered_index, is_graph_size, operand_index, reduced_index, shifted_index,
+    Index, argument_symbol, contracted_indices, flatten, gathered_index, is_graph_size, operand_index, reduced_index, shifted_index,
 };
 
 /// Where a tensor lives during a call.
@@ -15,6 +15,8 @@ pub enum Storage {
     Input(usize),
     Output(usize),
     Constant(usize),
+    /// The weights of this contraction, in its order.
+    Packed(NodeId),
     /// Dense, in the arena.
     Temporary(NodeId),
     /// A result of an opaque node; also dense, in the arena.
@@ -68,6 +70,7 @@ pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> R
         values: FxHashMap::default(),
         addresses: FxHashMap::default(),
         strided: Vec::new(),
+        packed: None,
         bindings: Bindings { arguments: vec![Argument::Shared], checks: Vec::new() },
     };
     let mut stores = Vec::new();
@@ -101,6 +104,8 @@ struct KernelBuilder<'a> {
     addresses: FxHashMap<Storage, usize>,
     strided: Vec<Strided>,
     bindings: Bindings,
+    /// While an operand of a contraction is built: that node, and the operand's index.
+    packed: Option<(NodeId, Index)>,
 }
 
 impl KernelBuilder<'_> {
@@ -111,6 +116,7 @@ impl KernelBuilder<'_> {
             return Ok(value);
         }
         let value = match self.storage_of(node) {
+            Some(Storage::Constant(_)) if let Some(place) = self.packed_place(node) => self.exprs.load(place, self.graph.ty(node).dtype),
             Some(storage) => {
                 let place = self.place(storage, node, index)?;
                 self.exprs.push(Expr::Load { place, when }, self.graph.ty(node).dtype)
@@ -162,12 +168,33 @@ impl KernelBuilder<'_> {
                     Expr::Reduce(op, value)
                 }
             }
+            Op::Contract(axes) => self.contraction(node, axes, index)?,
             Op::Concat(axis) => return self.concat(operands, *axis, index, when),
             Op::Pad(_) => self.pad(node, index, when)?,
             Op::Gather(axis) => return self.gather(node, *axis, index, when),
             op => return Err(Error::new(ErrorKind::Unsupported, format!("{op:?} cannot be compiled"))),
         };
         Ok(self.exprs.push(expr, graph.ty(node).dtype))
+    }
+
+    fn contraction(&mut self, node: NodeId, axes: &[usize], index: &Index) -> Result<Expr> {
+        let (graph, mut factors) = (self.graph, Vec::new());
+        for (position, index) in contracted_indices(graph, node, axes, index, &self.group.domain).into_iter().enumerate() {
+            let is_packed = self.fusion.layouts.packing(node).is_some_and(|packing| packing.operand == position);
+            self.packed = is_packed.then(|| (node, index.clone()));
+            factors.push(self.value(graph.operands(node)[position], &index, None)?);
+        }
+        self.packed = None;
+        Ok(Expr::Reduce(BinaryOp::Add, self.exprs.push(Expr::Product(factors[0], factors[1]), graph.ty(node).dtype)))
+    }
+
+    /// Where the element is, if the constant is the one that the present operand has packed.
+    fn packed_place(&mut self, constant: NodeId) -> Option<Place> {
+        let (contraction, index) = self.packed.clone()?;
+        let packing = self.fusion.layouts.packing(contraction).filter(|packing| packing.constant == constant)?;
+        let address = self.address(Storage::Packed(contraction), &Shape::new()) as u32;
+        let memory = if packing.has_panels { Memory::Panels(address) } else { Memory::Tensor(address) };
+        Some(Place { memory, offset: packing.offset(&index) })
     }
 
     /// A balanced tree of choices, so that no path through a long concat is long.
@@ -227,22 +254,29 @@ impl KernelBuilder<'_> {
         first.map_or(second, |first| self.exprs.binary(BinaryOp::And, first, second))
     }
 
-    fn place(&mut self, storage: Storage, node: NodeId, index: &Index) -> Result<Place> {
-        let shape = &self.graph.ty(node).shape;
-        let is_strided = matches!(storage, Storage::Input(_) | Storage::Output(_));
+    /// The argument that has the tensor's address. The strides of the caller's tensors follow it.
+    fn address(&mut self, storage: Storage, shape: &Shape) -> usize {
         let arguments = &mut self.bindings.arguments;
-        let address = *self.addresses.entry(storage).or_insert_with(|| {
+        *self.addresses.entry(storage).or_insert_with(|| {
             let address = arguments.len();
             arguments.push(Argument::Address(storage));
-            if is_strided {
+            if matches!(storage, Storage::Input(_) | Storage::Output(_)) {
                 arguments.extend((0..shape.len()).map(|axis| Argument::Stride(storage, axis)));
                 self.strided.push(Strided { first_stride: address + 1, shape: shape.clone() });
             }
             address
-        });
-        let offset = match is_strided {
-            true => index.iter().zip(address + 1..).map(|(dim, stride)| dim * argument_symbol(stride, true)).sum(),
-            false => flatten(index, shape),
+        })
+    }
+
+    fn place(&mut self, storage: Storage, node: NodeId, index: &Index) -> Result<Place> {
+        let shape = &self.graph.ty(node).shape;
+        let address = self.address(storage, shape);
+        let offset = match storage {
+            Storage::Input(_) | Storage::Output(_) => {
+                index.iter().zip(address + 1..).map(|(dim, stride)| dim * argument_symbol(stride, true)).sum()
+            }
+            Storage::Temporary(_) => self.fusion.layouts.offset(node, index, shape),
+            _ => flatten(index, shape),
         };
         if offset.is_overflowed() {
             return Err(Error::new(

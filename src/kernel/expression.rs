@@ -29,6 +29,10 @@ impl ExprId {
 pub enum Memory {
     /// The tensor whose address is this argument.
     Tensor(u32),
+    /// Packed weights, at this argument. Offsets are as if each column's whole depth lay together;
+    /// in memory, the columns of each [panel](crate::layout::PANEL) are interleaved. Only the tiles
+    /// of a product read them.
+    Panels(u32),
     /// The running thread's own memory.
     Scratch,
     /// What one phase of a launch leaves for the next.
@@ -81,6 +85,8 @@ pub enum Expr {
     Bitcast(ExprId),
     /// `a*b + c`, rounded once where the target can.
     MulAdd(ExprId, ExprId, ExprId),
+    /// A term of a contraction, which may be added without being rounded first.
+    Product(ExprId, ExprId),
     /// The operand combined over all inner axes, in any order.
     Reduce(BinaryOp, ExprId),
     /// The result of a schedule's accumulator with this number.
@@ -111,7 +117,7 @@ impl Expr {
             Expr::Unary(_, a) | Expr::Decay(a) | Expr::Cast(a) | Expr::Bitcast(a) | Expr::Reduce(_, a) => {
                 ([a].into_iter().collect(), None)
             }
-            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::After(a, b) => ([a, b].into_iter().collect(), None),
+            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::After(a, b) | Expr::Product(a, b) => ([a, b].into_iter().collect(), None),
             Expr::Select(a, b, c) | Expr::MulAdd(a, b, c) => (SmallVec::from_buf([a, b, c]), None),
         }
     }
@@ -162,6 +168,9 @@ impl Expressions {
             }
             Expr::Binary(BinaryOp::And, a, b) if let Some(holds) = self.as_truth(b) => {
                 return if holds { a } else { b };
+            }
+            Expr::Binary(BinaryOp::Add, sum, term) if let (&Expr::Product(a, b), true) = (self.get(term), dtype.is_float()) => {
+                expr = Expr::MulAdd(a, b, sum);
             }
             Expr::Load { ref mut when, .. } | Expr::Checked { ref mut when, .. } => {
                 match when.and_then(|condition| self.as_truth(condition)) {

@@ -33,6 +33,7 @@ impl Display for Place {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.memory {
             Memory::Tensor(argument) => write!(f, "p{argument}[{}]", self.offset),
+            Memory::Panels(argument) => write!(f, "panels(p{argument})[{}]", self.offset),
             Memory::Scratch => write!(f, "scratch[{}]", self.offset),
             Memory::Shared => write!(f, "shared[{}]", self.offset),
         }
@@ -102,6 +103,7 @@ impl<'a> ExprPrinter<'a> {
             Expr::Select(..) => "select",
             Expr::Cast(_) => "cast",
             Expr::Bitcast(_) => "bitcast",
+            Expr::Product(..) => "product",
             Expr::MulAdd(..) => "mul_add",
         };
         let operands: Vec<String> = expr.operands().into_iter().map(|operand| self.name(operand)).collect();

@@ -157,6 +157,9 @@ pub enum Op {
     Shift(Shift, Value, u8),
     /// `a*b + c` or a variant, rounded once. Only with `Capabilities::fma`.
     Fma(Fma, Value, Value, Value),
+    /// Of I32 lanes, of which the first two operands' are two signed 16-bit halves each: the product of
+    /// the low halves, plus that of the high halves, plus the third operand. It wraps.
+    DotPairs(Value, Value, Value),
     /// Two vectors give the mask of their lane size.
     Compare(Condition, Value, Value),
     /// A mask of the result's lane size picks between two vectors: the first where it is true.
@@ -422,7 +425,7 @@ impl Op {
             Op::Word(_, a, b) | Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Join(a, b) | Op::Shuffle(a, b, _) => {
                 [a, b].into_iter().for_each(visit);
             }
-            Op::Fma(_, a, b, c) | Op::Select(a, b, c) => [a, b, c].into_iter().for_each(visit),
+            Op::Fma(_, a, b, c) | Op::DotPairs(a, b, c) | Op::Select(a, b, c) => [a, b, c].into_iter().for_each(visit),
         }
     }
 }

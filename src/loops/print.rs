@@ -102,6 +102,7 @@ impl Printer<'_> {
             Op::Binary(BinaryOp::Shift(shift), ..) => (format!("shift_each_{}", snake_case(shift)), None),
             Op::Binary(op, ..) => (snake_case(op), None),
             Op::Shift(shift, _, count) => (format!("shift_{}", snake_case(shift)), Some(count.to_string())),
+            Op::DotPairs(..) => ("dot_pairs".into(), None),
             Op::Fma(form, ..) => (snake_case(form), None),
             Op::Compare(condition, ..) => (snake_case(condition), None),
             Op::Convert(conversion, _) => (snake_case(conversion), None),

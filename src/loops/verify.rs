@@ -165,6 +165,10 @@ impl Verifier<'_> {
                 self.expect(ty, &[a, b, c])?;
                 lane.is_float()
             }
+            Op::DotPairs(a, b, c) => {
+                self.expect(ty, &[a, b, c])?;
+                matches!(ty, Type::Vector(Lane::I32, _))
+            }
             Op::Compare(condition, a, b) => {
                 let from = self.operand(a)?;
                 self.expect(from, &[b])?;

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use fuselift_ir::{Error, ErrorKind, Result};
+use fuselift_ir::{Error, ErrorKind, Literal, Result, Storage};
 
 use super::pages::{self, HUGE_PAGE};
 pub use crate::target::CACHE_LINE;
@@ -17,6 +17,8 @@ pub use crate::target::CACHE_LINE;
 const MALLOC_ALIGNMENT: usize = 16;
 /// Smaller blocks are quick to get from the allocator.
 const RECYCLED_FROM: usize = 64 << 10;
+/// Of the usual pages, on any system.
+const LARGEST_PAGE: usize = 64 << 10;
 const MAX_RECYCLED_BYTES: usize = 256 << 20;
 const MAX_RECYCLED_BLOCKS: usize = 64;
 
@@ -185,6 +187,39 @@ impl Drop for Charge {
     }
 }
 
+/// Bytes that stay for as long as an executable does, so they get no spare room and are not recycled.
+/// They are zeros when `fill` gets them.
+pub fn lasting_bytes(bytes: usize, fill: impl FnOnce(&mut [u8])) -> Result<Literal> {
+    let is_mapped = bytes >= LARGEST_PAGE * 4;
+    let allocation = if is_mapped { Allocation::mapped(bytes, LARGEST_PAGE) } else { Allocation::new(bytes) };
+    let block = Lasting(Block { allocation: Some(allocation.ok_or_else(|| exhausted(bytes))?), charge: None }, bytes);
+    // SAFETY: the block is new and this long, and it is all zeros before the slice is made.
+    fill(unsafe {
+        match is_mapped && pages::MAPS_ZEROS {
+            // The whole huge pages come as they are written, which keeps the peak low.
+            true => pages::populate(NonNull::new_unchecked(block.0.start().add(bytes - bytes % HUGE_PAGE)), bytes % HUGE_PAGE),
+            false => block.0.start().write_bytes(0, bytes),
+        }
+        std::slice::from_raw_parts_mut(block.0.start(), bytes)
+    });
+    Ok(Literal::from_storage(block))
+}
+
+struct Lasting(Block, usize);
+
+impl Storage for Lasting {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: `lasting_bytes` has written this many, and nothing writes them again.
+        unsafe { std::slice::from_raw_parts(self.0.start(), self.1) }
+    }
+}
+
+impl Drop for Lasting {
+    fn drop(&mut self) {
+        self.0.free();
+    }
+}
+
 pub fn free_recycled() {
     if let Ok(mut recycled) = RECYCLED.try_lock() {
         recycled.clear();
@@ -212,8 +247,7 @@ impl Allocation {
     #[inline]
     fn new(bytes: usize) -> Option<Allocation> {
         if bytes >= HUGE_PAGE / 2 {
-            let layout = Layout::from_size_align(bytes, HUGE_PAGE).ok()?.pad_to_align();
-            return Some(Allocation { start: pages::map(layout)?, layout, allocator: None });
+            return Allocation::mapped(bytes, HUGE_PAGE);
         }
         // A tensor that grows a little with each call, as a decoder's past does, then still fits.
         let bytes = if bytes >= RECYCLED_FROM { bytes.next_multiple_of(bytes.next_power_of_two() / 8) } else { bytes };
@@ -224,6 +258,11 @@ impl Allocation {
             pages::populate(start, layout.size());
         }
         Some(Allocation { start, layout, allocator: None })
+    }
+
+    fn mapped(bytes: usize, unit: usize) -> Option<Allocation> {
+        let layout = Layout::from_size_align(bytes.checked_next_multiple_of(unit)?, HUGE_PAGE).ok()?;
+        Some(Allocation { start: pages::map(layout)?, layout, allocator: None })
     }
 
     /// How many bytes are sure to follow the start of the first cache line.

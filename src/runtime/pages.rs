@@ -3,13 +3,15 @@
 pub use system::*;
 
 pub const HUGE_PAGE: usize = 2 << 20;
+/// Whether a block from [`map`] starts as zeros.
+pub const MAPS_ZEROS: bool = cfg!(target_os = "linux");
 
 #[cfg(target_os = "linux")]
 mod system {
     use std::alloc::Layout;
     use std::ptr::{NonNull, null_mut};
 
-    /// Whole huge pages. `malloc` would write its own records around them, and so fault in one more.
+    /// Huge pages, as far as the size goes. `malloc` would write its own records around them, and so fault in one more.
     pub fn map(layout: Layout) -> Option<NonNull<u8>> {
         let (size, spare) = (layout.size(), layout.align());
         let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
@@ -54,7 +56,7 @@ mod system {
     use std::ptr::NonNull;
 
     pub fn map(layout: Layout) -> Option<NonNull<u8>> {
-        // SAFETY: the size is at least a huge page.
+        // SAFETY: the size is not 0.
         NonNull::new(unsafe { alloc(layout) })
     }
 

@@ -107,7 +107,7 @@ impl Scheduler<'_> {
 
     /// The axes from the outermost to the innermost. The first access that moves along two axes
     /// orders them: a store, unless the nest reduces and so mostly loads.
-    fn memory_order(&self, nest: &Nest) -> Vec<usize> {
+    pub(super) fn memory_order(&self, nest: &Nest) -> Vec<usize> {
         let mut order = nest.domain.axes().to_vec();
         if order.len() < 2 {
             return order;
@@ -140,7 +140,7 @@ impl Scheduler<'_> {
     }
 
     /// Makes one axis of two wherever every index runs on from the one into the other.
-    fn merge_axes(&mut self, nest: &mut Nest, order: &mut Vec<usize>) {
+    pub(super) fn merge_axes(&mut self, nest: &mut Nest, order: &mut Vec<usize>) {
         if order.len() < 2 {
             return;
         }

@@ -2,14 +2,16 @@
 //!
 //! `layout` brings the axes into their best form, `pieces` cuts the domain where a concat or a pad
 //! changes sides, and `split` spreads a long reduction over phases. Each nest that is left becomes
-//! loops in `pointwise` or `reduction`. The numbers that steer them are in `tuning`.
+//! loops in `pointwise` or `reduction`. A matrix product has its own in `product`. The numbers that steer them are in `tuning`.
 
 mod division;
+mod inline;
 mod layout;
 mod pieces;
 mod pointwise;
 mod prefetch;
 mod print;
+mod product;
 mod reduction;
 mod rows;
 mod short_rows;
@@ -66,19 +68,14 @@ pub fn schedule(kernel: &Kernel, facts: &Facts, capabilities: Capabilities, max_
         scratch: Region::default(),
         shared: Region::default(),
         counters: FIRST_COUNTER,
+        is_inline: false,
     };
     let mut nest = kernel.nest.clone();
-    let mut phases: Vec<Vec<Phase>> = Vec::new();
+    let mut phases = Vec::new();
     if scheduler.resolve_sizes(&mut nest, &kernel.strided) {
         scheduler.replace_divisions(&mut nest);
-        for (piece, layout) in scheduler.pieces(nest) {
-            for (position, (nest, layout)) in scheduler.split_long_reductions(piece, layout).into_iter().enumerate() {
-                phases.resize_with(phases.len().max(position + 1), Vec::new);
-                phases[position].push(scheduler.loops(nest, &layout));
-            }
-        }
+        phases = scheduler.phases_of(nest);
     }
-    let phases = phases.into_iter().flat_map(|parts| scheduler.in_few_phases(parts)).collect();
     Schedule {
         phases,
         scratch_bytes: scheduler.scratch.bytes(),
@@ -99,13 +96,31 @@ struct Scheduler<'a> {
     scratch: Region,
     shared: Region,
     counters: usize,
+    /// Whether the present nest runs inside a task of another.
+    is_inline: bool,
 }
 
 impl Scheduler<'_> {
+    fn phases_of(&mut self, nest: Nest) -> Vec<Phase> {
+        if let Some(product) = self.as_product(&nest) {
+            return vec![self.product(&product)];
+        }
+        let mut phases: Vec<Vec<Phase>> = Vec::new();
+        for (piece, layout) in self.pieces(nest) {
+            for (position, (nest, layout)) in self.split_long_reductions(piece, layout).into_iter().enumerate() {
+                phases.resize_with(phases.len().max(position + 1), Vec::new);
+                phases[position].push(self.loops(nest, &layout));
+            }
+        }
+        phases.into_iter().flat_map(|parts| self.in_few_phases(parts)).collect()
+    }
+
     fn loops(&mut self, nest: Nest, layout: &Layout) -> Phase {
+        let used = self.scratch.used.clone();
+        let phase = if layout.inner.is_empty() { self.pointwise(nest, layout) } else { self.reduction(nest, layout) };
         // Nests run one after another, so they reuse the scratch.
-        self.scratch.release();
-        if layout.inner.is_empty() { self.pointwise(nest, layout) } else { self.reduction(nest, layout) }
+        self.scratch.release_to(used);
+        phase
     }
 
     fn counter(&mut self) -> Symbol {
@@ -136,9 +151,9 @@ impl Default for Region {
 }
 
 impl Region {
-    fn release(&mut self) {
+    fn release_to(&mut self, used: Dim) {
         self.most = self.most.maximum(&self.used);
-        self.used = Dim::ZERO;
+        self.used = used;
     }
 
     fn bytes(&self) -> Dim {

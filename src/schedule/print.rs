@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Fold, Range, Schedule, Statement, Sweep, Transpose, task_symbol};
+use super::{Fold, Multiply, Range, Schedule, Statement, Sweep, Tile, Transpose, task_symbol};
 use crate::kernel::ExprPrinter;
 
 impl Display for Schedule {
@@ -70,6 +70,17 @@ fn write_block(block: &[Statement], depth: usize, printer: &mut ExprPrinter, f: 
                     lines.push(format!("accumulate {}", printer.define(update, depth, f)?));
                 }
                 lines.iter().try_for_each(|line| writeln!(f, "{indent}{line}"))?;
+                &[]
+            }
+            Statement::Tile(Tile { lanes, vectors, sums, terms_before, body, .. }) => {
+                let rows = sums.len();
+                writeln!(f, "{indent}tile of {rows} x {vectors} x {lanes} sums into {}, after {terms_before} terms:", sums[0])?;
+                body
+            }
+            Statement::Multiply(Multiply { scalars, vectors, prefetches, .. }) => {
+                for (what, places) in [("prefetch", prefetches), ("vector", vectors), ("times", scalars)] {
+                    places.iter().try_for_each(|place| writeln!(f, "{indent}{what} {place}"))?;
+                }
                 &[]
             }
             Statement::Prefetch(place, _) => {

@@ -11,7 +11,7 @@ use fuselift_ir::{DType, Dim};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stages::{Stage, Stages};
-use super::tasks::Tile;
+use super::tasks::TaskRanges;
 use super::{Layout, Range, Scheduler, Statement, Sweep, Write, tuning};
 use crate::indexing::axis_symbol;
 use crate::kernel::{ExprId, Memory, Nest, Place};
@@ -38,7 +38,7 @@ pub struct Batch {
 
 impl Scheduler<'_> {
     /// The tile has the loops around a batch.
-    pub(super) fn rows<'a>(&mut self, nest: &'a Nest, layout: &'a Layout, stages: &Stages) -> (Tile, Rows<'a>) {
+    pub(super) fn rows<'a>(&mut self, nest: &'a Nest, layout: &'a Layout, stages: &Stages) -> (TaskRanges, Rows<'a>) {
         let whole = |&axis: &usize| Range::new(axis_symbol(axis), Dim::ZERO, nest.domain.extent(axis));
         let inner = layout.inner.iter().map(whole).collect();
         let mut rows = Rows { nest, layout, inner, batch: None, known: FxHashMap::default() };

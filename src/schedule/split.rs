@@ -60,7 +60,7 @@ impl Scheduler<'_> {
         let has_columns = layout.vector_axis.is_some_and(|axis| !domain.is_inner(axis));
 
         let elements = domain.volume(&domain.axes());
-        if layout.inner.is_empty() || !facts.at_least(&elements, tuning::SPLIT_ELEMENTS) {
+        if layout.inner.is_empty() || self.is_inline || !facts.at_least(&elements, tuning::SPLIT_ELEMENTS) {
             return None;
         }
         let rows_in_a_task = if has_columns {

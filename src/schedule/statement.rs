@@ -28,6 +28,8 @@ pub enum Statement {
         updates: Vec<Update>,
     },
     Transpose(Transpose),
+    Tile(Tile),
+    Multiply(Multiply),
     /// Asks for the cache lines that a sweep would read at this place, which need not be valid.
     Prefetch(Place, DType),
 }
@@ -98,6 +100,32 @@ pub struct Transpose {
     /// At least 16 bytes long.
     pub across: Range,
     pub lanes: usize,
+}
+
+/// Rows of sums that live in registers while the body runs, and then go to scratch.
+#[derive(Clone)]
+pub struct Tile {
+    pub dtype: DType,
+    pub lanes: usize,
+    /// How many each row has.
+    pub vectors: usize,
+    /// Where each row starts.
+    pub sums: Vec<Place>,
+    /// Unless it is 0, the sums are added to those that are there.
+    pub terms_before: Dim,
+    pub body: Vec<Statement>,
+}
+
+/// Adds each scalar times each vector to the sums of the tile. It stands in a sweep of one lane.
+#[derive(Clone)]
+pub struct Multiply {
+    pub scalars: Vec<Place>,
+    pub vectors: Vec<Place>,
+    /// The dtype of the vectors in memory.
+    pub stored_as: DType,
+    /// Whether each element is two i16, whose two products are added.
+    pub has_pairs: bool,
+    pub prefetches: Vec<Place>,
 }
 
 impl Statement {

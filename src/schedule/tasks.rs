@@ -6,7 +6,7 @@ use super::{Phase, Range, Scheduler, Statement, task_symbol, tuning};
 use crate::indexing::{Domain, axis_symbol};
 
 /// The part of the outer axes that one task covers.
-pub struct Tile {
+pub struct TaskRanges {
     pub tasks: Dim,
     /// Names what the ranges need.
     pub prologue: Vec<Statement>,
@@ -17,15 +17,16 @@ pub struct Tile {
 impl Scheduler<'_> {
     /// `row` is how many elements lie under each point of `axes`. An axis in `steps` is cut at the
     /// multiples of its step, and its last part takes the remainder too, so it holds whole vectors.
-    pub(super) fn tile(&mut self, domain: &Domain, axes: &[usize], row: &Dim, steps: &[(usize, i64)]) -> Tile {
+    pub(super) fn tile(&mut self, domain: &Domain, axes: &[usize], row: &Dim, steps: &[(usize, i64)]) -> TaskRanges {
         let ranges = axes.iter().map(|&axis| Range::new(axis_symbol(axis), Dim::ZERO, domain.extent(axis)));
-        let mut tile = Tile { tasks: Dim::ONE, prologue: Vec::new(), ranges: ranges.collect() };
+        let mut tile = TaskRanges { tasks: Dim::ONE, prologue: Vec::new(), ranges: ranges.collect() };
         let (mut inside, mut cuts) = (row.clone(), Vec::new());
         for (position, &axis) in axes.iter().enumerate().rev() {
             let extent = domain.extent(axis);
             let fixed = steps.iter().find(|(own, _)| *own == axis).map(|(_, step)| Dim::from(*step));
             let (count, step) = match &fixed {
                 Some(step) => (extent.floor_div(step).maximum(&Dim::ONE), step.clone()),
+                None if self.is_inline => (Dim::ONE, extent.clone()),
                 None => {
                     let step = Dim::from(tuning::TASK_ELEMENTS).floor_div(&inside).maximum(&Dim::ONE);
                     (extent.ceil_div(&step), step)

@@ -1,6 +1,6 @@
 //! The numbers that steer the scheduler, and the width of a sweep. None of them affects correctness.
 
-use fuselift_ir::Dim;
+use fuselift_ir::{DType, Dim};
 use rustc_hash::FxHashSet;
 
 use super::{Scheduler, Width};
@@ -54,6 +54,24 @@ pub const WORTH_KEEPING: u32 = 3;
 /// A reduction is split over tasks if it has fewer than this without, and this many elements.
 pub const FEW_TASKS: i64 = 8;
 pub const SPLIT_ELEMENTS: i64 = 1 << 17;
+
+/// A contraction with fewer rows or columns than these runs as a plain reduction, unless its weights are packed.
+pub const FEWEST_ROWS: i64 = 2;
+pub const FEWEST_COLUMNS: i64 = 4;
+/// The blocks of a product's depth are multiples of this, so that no unrolled loop or pair is cut.
+pub const DEPTH_UNIT: i64 = 8;
+
+/// The rows and the columns of a product's task. Scalars that are copied must serve more columns.
+pub fn product_block(copies_scalars: bool, strip: i64) -> (i64, i64) {
+    let columns = if copies_scalars { 192 } else { 64 };
+    (144, (columns / strip).max(1) * strip)
+}
+
+/// The depth of a block: a strip of that many vectors stays in the nearest cache. One row uses no
+/// vector twice, so it is better off reading long streams.
+pub fn product_depth(rows: i64, dtype: DType) -> i64 {
+    if rows == 1 { 4096 } else { 1024 / dtype.size().max(4) as i64 }
+}
 
 impl Scheduler<'_> {
     pub(super) fn cost(&self, ids: &[ExprId]) -> u32 {

@@ -30,18 +30,27 @@ impl Simplifier<'_> {
         Ok(Some(expanded))
     }
 
+    /// Leaves the contractions that have a depth, in dtypes that registers hold.
     pub(super) fn expand_contraction(&mut self, axes: &[usize], operands: &[NodeId]) -> Result<Option<NodeId>> {
         let (a, b) = (self.ty(operands[0]), self.ty(operands[1]));
-        let common: Shape = a.shape.iter().zip(&b.shape).map(|(a, b)| if *a == 1 { b } else { a }.clone()).collect();
-        let wide = if is_half(a.dtype) { DType::F32 } else { a.dtype };
         let mut factors = [operands[0], operands[1]];
+        if is_half(a.dtype) {
+            for factor in &mut factors {
+                *factor = self.add(Op::Cast(DType::F32), &[*factor])?;
+            }
+            let sums = self.add(Op::Contract(axes.into()), &factors)?;
+            return self.add(Op::Cast(a.dtype), &[sums]).map(Some);
+        }
+        let is_shared = |&axis: &usize| a.shape[axis] == b.shape[axis];
+        if axes.iter().all(is_shared) && axes.iter().any(|&axis| a.shape[axis] != 1) {
+            return Ok(None);
+        }
+        let common: Shape = a.shape.iter().zip(&b.shape).map(|(a, b)| if *a == 1 { b } else { a }.clone()).collect();
         for factor in &mut factors {
-            *factor = self.add(Op::Cast(wide), &[*factor])?;
             *factor = self.add(Op::Broadcast(common.clone()), &[*factor])?;
         }
         let products = self.add(Op::Binary(BinaryOp::Mul), &factors)?;
-        let sums = self.reduce(ReduceOp::Sum, axes, products)?;
-        self.add(Op::Cast(a.dtype), &[sums]).map(Some)
+        self.reduce(ReduceOp::Sum, axes, products).map(Some)
     }
 
     /// The least position that holds the extreme or a NaN. Two plain passes vectorise better than

@@ -129,6 +129,9 @@ fn within_type(ty: Type, capabilities: Capabilities) -> Vec<Primitive> {
             all.extend(SHIFTS.map(|shift| Primitive::new(ty, &[ty], move |_, x| Op::Shift(shift, x[0], count))));
         }
     }
+    if let Type::Vector(Lane::I32, _) = ty {
+        all.push(Primitive::new(ty, &[ty; 3], |_, x| Op::DotPairs(x[0], x[1], x[2])));
+    }
     if ty.lane().is_float() && capabilities.fma {
         let fma = |form| Primitive::new(ty, &[ty; 3], move |_, x| Op::Fma(form, x[0], x[1], x[2]));
         all.extend([Fma::MulAdd, Fma::MulSub, Fma::NegMulAdd].map(fma));

@@ -148,6 +148,7 @@ impl<'a> Machine<'a> {
             Op::Shift(shift, a, count) => {
                 lanes::binary(BinaryOp::Shift(shift), lane, at(a, k), Cell::Bits(count.into()))
             }
+            Op::DotPairs(a, b, c) => lanes::dot_pairs(at(a, k), at(b, k), at(c, k)),
             Op::Fma(form, a, b, c) => lanes::fma(form, lane, at(a, k), at(b, k), at(c, k)),
             Op::Compare(condition, a, b) => integer(lanes::compare(condition, lane_of(a), at(a, k), at(b, k))?.into()),
             Op::Select(mask, a, b) => Some(at(if at(mask, k).bits()? == 1 { a } else { b }, k)),

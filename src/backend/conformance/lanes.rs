@@ -103,6 +103,12 @@ pub fn fma(form: Fma, lane: Lane, a: Cell, b: Cell, c: Cell) -> Option<Cell> {
     Some(Cell::float(lane, result))
 }
 
+pub fn dot_pairs(a: Cell, b: Cell, c: Cell) -> Option<Cell> {
+    let (a, b) = (a.bits()?, b.bits()?);
+    let product = |shift: u32| i64::from((a >> shift) as i16) * i64::from((b >> shift) as i16);
+    Some(Cell::integer(Lane::I32, product(0) + product(16) + c.bits()? as i64))
+}
+
 pub fn compare(condition: Condition, lane: Lane, a: Cell, b: Cell) -> Option<bool> {
     let order = match condition {
         Condition::LessUnsigned | Condition::LessOrEqualUnsigned => a.bits()?.partial_cmp(&b.bits()?),

@@ -28,6 +28,7 @@ impl Translator<'_> {
                 self.shift(shift, a, count)
             }
             Op::Fma(form, a, b, c) => self.fma(form, a, b, c),
+            Op::DotPairs(a, b, c) => self.dot_pairs(a, b, c),
             Op::Compare(condition, a, b) => self.compare(condition, a, b),
             Op::Select(mask, a, b) => self.select(ty.lane(), mask, a, b),
             Op::Convert(conversion, a) => self.convert(conversion, ty.lane(), a),
@@ -127,6 +128,16 @@ impl Translator<'_> {
             Fma::NegMulAdd => a = self.builder.ins().fneg(a),
         }
         self.builder.ins().fma(a, b, c)
+    }
+
+    /// Cranelift knows this pattern, and makes one instruction of the products and their sum.
+    fn dot_pairs(&mut self, a: Value, b: Value, c: Value) -> clif::Value {
+        let [a, b] = [a, b].map(|pairs| self.get_as(pairs, types::I16X8));
+        let [low_a, low_b] = [a, b].map(|halves| self.builder.ins().swiden_low(halves));
+        let [high_a, high_b] = [a, b].map(|halves| self.builder.ins().swiden_high(halves));
+        let (low, high) = (self.builder.ins().imul(low_a, low_b), self.builder.ins().imul(high_a, high_b));
+        let (products, c) = (self.builder.ins().iadd_pairwise(low, high), self.get(c));
+        self.builder.ins().iadd(products, c)
     }
 
     fn compare(&mut self, condition: Condition, a: Value, b: Value) -> clif::Value {

@@ -3,7 +3,7 @@
 //! A node that binds symbols starts a *stage*. What can only then be known is done at its start:
 //! constraints are checked, and the temporaries whose sizes waited for it get an arena.
 
-use fuselift_ir::{Binders, Constraint, Dim, NodeId, Op, Result, Symbol};
+use fuselift_ir::{Literal, Binders, Constraint, Dim, NodeId, Op, Result, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::work::{Work, type_of};
@@ -157,10 +157,9 @@ impl<'p, 'a> PartPlanner<'p, 'a> {
             let slot = match tensor {
                 _ if self.slots.contains_key(&tensor) => continue,
                 Storage::Output(output) if !is_branch => self.open(output)?,
-                Storage::Constant(position) => {
-                    let slot = self.planner.slot(&type_of(graph, tensor), false)?;
-                    self.planner.constants.push((slot.address, graph.constant(position).clone()));
-                    slot
+                Storage::Constant(position) => self.constant(graph.constant(position).clone())?,
+                Storage::Packed(node) if let Some(packing) = self.part.fusion.layouts.packing(node) => {
+                    self.constant(packing.literal(graph)?)?
                 }
                 _ => continue,
             };
@@ -176,6 +175,12 @@ impl<'p, 'a> PartPlanner<'p, 'a> {
                 _ => self.routine(node),
             },
         }
+    }
+
+    fn constant(&mut self, literal: Literal) -> Result<Slot> {
+        let slot = self.planner.slot(&literal.ty(), false)?;
+        self.planner.constants.push((slot.address, literal));
+        Ok(slot)
     }
 
     /// Where an output is, once it has been opened.

@@ -20,6 +20,7 @@ pub fn type_of(graph: &Graph, tensor: Storage) -> TensorType {
         Storage::Input(position) => graph.signature().inputs[position].ty.clone(),
         Storage::Output(position) => graph.signature().outputs[position].ty.clone(),
         Storage::Constant(position) => graph.constant(position).ty(),
+        Storage::Packed(_) => unreachable!("packed weights have the type of their literal"),
         Storage::Temporary(node) => graph.ty(node).clone(),
         Storage::Result(node, position) => graph.op(node).results().unwrap_or_default()[position].clone(),
     }

@@ -146,7 +146,7 @@ impl Lowering<'_> {
     }
 
     /// The address of a copy's first lane, plus `element` elements.
-    fn address_along(
+    pub(super) fn address_along(
         &self,
         b: &mut Builder,
         memory: Memory,
@@ -187,6 +187,7 @@ impl Lowering<'_> {
     ) -> Address {
         let start = match memory {
             Memory::Tensor(argument) => b.argument(argument as usize),
+            Memory::Panels(_) => unreachable!("the schedule finds each element's panel"),
             Memory::Shared => b.argument(SHARED_ARGUMENT),
             Memory::Scratch => b.pure(Type::Word, Op::Scratch),
         };

@@ -2,9 +2,10 @@
 
 use fuselift_ir::{BinaryOp, DType};
 
+use super::tile::plus_product;
 use super::values::from_word;
 use super::{Lanes, Lowering, Position};
-use crate::kernel::ExprId;
+use crate::kernel::{Expr, ExprId};
 use crate::loops::{Builder, Condition, Conversion, Lane, Op, Type, Value, WordOp, elementwise};
 use crate::scalar::identity;
 use crate::schedule::Fold;
@@ -16,6 +17,16 @@ pub struct OpenFold {
     pub partials: Vec<Value>,
     /// Whether all lanes work on one row.
     pub across: bool,
+}
+
+impl OpenFold {
+    pub fn of_tile(dtype: DType, sums: Vec<Value>) -> OpenFold {
+        OpenFold { ops: vec![(BinaryOp::Add, dtype)], partials: sums, across: false }
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.ops[0].1
+    }
 }
 
 impl Lowering<'_> {
@@ -47,6 +58,10 @@ impl Lowering<'_> {
                 {
                     let nothing = nothing(b, op, dtype, self.lanes());
                     value = b.select(is_new, value, nothing);
+                } else if let Expr::Product(x, y) = *self.exprs.get(update) {
+                    let [x, y] = [x, y].map(|factor| self.vector(b, factor, copy, self.lanes()));
+                    self.fold.partials[first + copy] = plus_product(b, dtype, x, y, self.fold.partials[first + copy]);
+                    continue;
                 }
                 self.fold.partials[first + copy] = combine(b, op, dtype, self.fold.partials[first + copy], value);
             }
@@ -67,7 +82,7 @@ impl Lowering<'_> {
 }
 
 /// The identity of `op` in every lane.
-fn nothing(b: &mut Builder, op: BinaryOp, dtype: DType, lanes: usize) -> Value {
+pub(super) fn nothing(b: &mut Builder, op: BinaryOp, dtype: DType, lanes: usize) -> Value {
     if dtype != DType::Bool {
         return elementwise::scalar(b, dtype, identity(op, dtype), lanes);
     }

@@ -6,6 +6,7 @@ mod fold;
 mod in_place;
 mod indices;
 mod shuffles;
+mod tile;
 mod transpose;
 mod values;
 
@@ -136,6 +137,8 @@ impl Lowering<'_> {
                     self.known = before;
                 }
                 Statement::Transpose(transpose) => self.transpose(b, transpose),
+                Statement::Tile(tile) => self.tile(b, tile),
+                Statement::Multiply(multiply) => self.multiply(b, multiply),
                 Statement::Prefetch(place, dtype) => self.prefetch(b, place, dtype.size()),
             }
         }

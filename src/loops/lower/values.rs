@@ -1,6 +1,6 @@
 //! Expressions as vectors. What does not change along the sweep is computed once, in one lane.
 
-use fuselift_ir::{DType, Dim};
+use fuselift_ir::{BinaryOp, DType, Dim};
 
 use super::indices::Point;
 use super::{Lanes, Lowering};
@@ -64,6 +64,7 @@ impl Lowering<'_> {
             (Expr::Unary(op, of), &[x]) => elementwise::unary(b, *op, self.exprs.dtype(*of), x),
             (Expr::Decay(_), &[x]) => elementwise::exp_of_non_positive(b, dtype, x),
             (Expr::Binary(op, ..), &[x, y]) => elementwise::binary(b, *op, dtype, x, y),
+            (Expr::Product(..), &[x, y]) => elementwise::binary(b, BinaryOp::Mul, dtype, x, y),
             (Expr::Compare(op, of, _), &[x, y]) => elementwise::compare(b, *op, self.exprs.dtype(*of), x, y),
             (Expr::Select(..), &[condition, x, y]) => b.select(condition, x, y),
             (Expr::Cast(of), &[x]) => elementwise::cast(b, self.exprs.dtype(*of), dtype, x),

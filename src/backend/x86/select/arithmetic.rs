@@ -158,6 +158,11 @@ impl Selector<'_> {
         self.vector(Instruction::new(for_type(opcode, ty), ty.bytes(), a, b).third(c))
     }
 
+    pub(super) fn dot_pairs(&mut self, ty: Type, [a, b, c]: [Variable; 3]) -> Variable {
+        let products = self.apply(VPMADDWD, ty, a, b);
+        self.apply(VPADDD, ty, c, products)
+    }
+
     /// The opcodes are for k masks, floats, and integers with elements of 4 and of 8 bytes.
     fn bitwise(&mut self, opcodes: [Opcode; 4], ty: Type, a: Variable, b: Variable) -> Variable {
         let is_wide = ty.lane().bytes() == 8;

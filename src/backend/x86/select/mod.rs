@@ -112,6 +112,7 @@ impl Selector<'_> {
             Op::Unary(op, a) => self.unary(op, ty, self.of(a))?,
             Op::Binary(op, a, b) => self.binary(op, ty, self.of(a), self.of(b))?,
             Op::Shift(shift, a, count) => self.shift(shift, ty, self.of(a), count)?,
+            Op::DotPairs(a, b, c) => self.dot_pairs(ty, [a, b, c].map(|operand| self.of(operand))),
             Op::Fma(kind, a, b, c) => self.fma(kind, ty, [a, b, c].map(|operand| self.of(operand))),
             Op::Compare(condition, a, b) => self.compare(condition, self.function.ty(a), self.of(a), self.of(b))?,
             Op::Select(mask, a, b) => self.blend(ty, self.of(mask), self.of(a), self.of(b)),
