@@ -93,7 +93,8 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
             cost,
             views_of_leaf,
             row_length,
-            follows_contraction: matches!(op, Op::Contract(_)) || !ends_chain && operands().any(|operand| operand.follows_contraction),
+            follows_contraction: matches!(op, Op::Contract(_))
+                || !ends_chain && operands().any(|operand| operand.follows_contraction),
             is_constant: !ends_chain && operands().all(|operand| operand.is_constant),
             widens_bytes,
         });

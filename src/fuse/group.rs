@@ -4,7 +4,9 @@ use fuselift_ir::{Dim, NodeId, Op};
 use smallvec::SmallVec;
 
 use super::{Reason, cost};
-use crate::indexing::{Domain, Facts, Index, Linear, SMALL, as_axis, as_lookup, axis_symbol, flatten, mentions, with_axis};
+use crate::indexing::{
+    Domain, Facts, Index, Linear, SMALL, as_axis, as_lookup, axis_symbol, flatten, mentions, with_axis,
+};
 
 #[derive(Default)]
 pub struct Group {
@@ -116,7 +118,13 @@ impl Group {
 
     /// As [`align_rows`](Self::align_rows), for a contraction: each of the group's points must be one of its
     /// elements. Its packed `column` axis must stay whole.
-    pub(super) fn align_contraction(&mut self, index: &Index, shape: &[Dim], depth: &[Dim], column: Option<usize>) -> bool {
+    pub(super) fn align_contraction(
+        &mut self,
+        index: &Index,
+        shape: &[Dim],
+        depth: &[Dim],
+        column: Option<usize>,
+    ) -> bool {
         let before = (self.domain.clone(), self.splits.len());
         let is_aligned = self.domain.inner_axes().is_empty()
             && self.cut_axes.is_empty()

@@ -16,7 +16,9 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::indexing::{Index, contracted_indices, gathered_index, lookup_symbol, operand_index, reduced_index, shifted_index, terms_shape};
+use crate::indexing::{
+    Index, contracted_indices, gathered_index, lookup_symbol, operand_index, reduced_index, shifted_index, terms_shape,
+};
 use crate::layout::Layouts;
 pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
 use cost::Estimate;
@@ -74,7 +76,13 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         frames: FxHashMap::default(),
         pieces: 0,
         next_binder: 0,
-        fusion: Fusion { groups: Vec::new(), callbacks: Vec::new(), layouts: Layouts::of(graph), homes: vec![None; graph.len()], outputs },
+        fusion: Fusion {
+            groups: Vec::new(),
+            callbacks: Vec::new(),
+            layouts: Layouts::of(graph),
+            homes: vec![None; graph.len()],
+            outputs,
+        },
     };
     graph.nodes().rev().for_each(|node| fuser.visit(node));
     in_running_order(fuser.fusion)

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
 use crate::fuse::{Fusion, Group, is_routine, memory_owner, writes_its_own_output};
 use crate::indexing::{
-    Index, argument_symbol, contracted_indices, flatten, gathered_index, is_graph_size, operand_index, reduced_index, shifted_index,
+    Index, argument_symbol, contracted_indices, flatten, gathered_index, is_graph_size, operand_index, reduced_index,
+    shifted_index,
 };
 
 /// Where a tensor lives during a call.
@@ -116,7 +117,9 @@ impl KernelBuilder<'_> {
             return Ok(value);
         }
         let value = match self.storage_of(node) {
-            Some(Storage::Constant(_)) if let Some(place) = self.packed_place(node) => self.exprs.load(place, self.graph.ty(node).dtype),
+            Some(Storage::Constant(_)) if let Some(place) = self.packed_place(node) => {
+                self.exprs.load(place, self.graph.ty(node).dtype)
+            }
             Some(storage) => {
                 let place = self.place(storage, node, index)?;
                 self.exprs.push(Expr::Load { place, when }, self.graph.ty(node).dtype)
@@ -179,7 +182,9 @@ impl KernelBuilder<'_> {
 
     fn contraction(&mut self, node: NodeId, axes: &[usize], index: &Index) -> Result<Expr> {
         let (graph, mut factors) = (self.graph, Vec::new());
-        for (position, index) in contracted_indices(graph, node, axes, index, &self.group.domain).into_iter().enumerate() {
+        for (position, index) in
+            contracted_indices(graph, node, axes, index, &self.group.domain).into_iter().enumerate()
+        {
             let is_packed = self.fusion.layouts.packing(node).is_some_and(|packing| packing.operand == position);
             self.packed = is_packed.then(|| (node, index.clone()));
             factors.push(self.value(graph.operands(node)[position], &index, None)?);

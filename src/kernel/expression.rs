@@ -117,7 +117,9 @@ impl Expr {
             Expr::Unary(_, a) | Expr::Decay(a) | Expr::Cast(a) | Expr::Bitcast(a) | Expr::Reduce(_, a) => {
                 ([a].into_iter().collect(), None)
             }
-            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::After(a, b) | Expr::Product(a, b) => ([a, b].into_iter().collect(), None),
+            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::After(a, b) | Expr::Product(a, b) => {
+                ([a, b].into_iter().collect(), None)
+            }
             Expr::Select(a, b, c) | Expr::MulAdd(a, b, c) => (SmallVec::from_buf([a, b, c]), None),
         }
     }
@@ -169,7 +171,9 @@ impl Expressions {
             Expr::Binary(BinaryOp::And, a, b) if let Some(holds) = self.as_truth(b) => {
                 return if holds { a } else { b };
             }
-            Expr::Binary(BinaryOp::Add, sum, term) if let (&Expr::Product(a, b), true) = (self.get(term), dtype.is_float()) => {
+            Expr::Binary(BinaryOp::Add, sum, term)
+                if let (&Expr::Product(a, b), true) = (self.get(term), dtype.is_float()) =>
+            {
                 expr = Expr::MulAdd(a, b, sum);
             }
             Expr::Load { ref mut when, .. } | Expr::Checked { ref mut when, .. } => {

@@ -60,7 +60,8 @@ impl Layouts {
 
     fn of_contraction(&mut self, graph: &Graph, node: NodeId) -> Option<usize> {
         let operands = graph.operands(node);
-        let packing = [1, 0].into_iter().find_map(|own| Packing::of(graph, node, own, self.innermost(operands[1 - own])))?;
+        let packing =
+            [1, 0].into_iter().find_map(|own| Packing::of(graph, node, own, self.innermost(operands[1 - own])))?;
         let column = packing.column_axis();
         self.packings.insert(node, packing);
         Some(column)

@@ -55,11 +55,16 @@ impl Packing {
                         let (to, from) = (&mut matrix[start + row * width..][..panel.len()], at(row, panel.start));
                         match <&mut [[u8; SIZE]; PANEL]>::try_from(&mut *to) {
                             Ok(whole) if stride == 1 => whole.copy_from_slice(&elements[from..][..PANEL]),
-                            _ => (0..).zip(to).for_each(|(lane, to)| *to = elements[(from as i64 + lane * stride) as usize]),
+                            _ => (0..)
+                                .zip(to)
+                                .for_each(|(lane, to)| *to = elements[(from as i64 + lane * stride) as usize]),
                         }
                     }
                 }
-                read.note(at(row_range.start, column_range.start) * SIZE, at(row_range.end - 1, column_range.end - 1) * SIZE);
+                read.note(
+                    at(row_range.start, column_range.start) * SIZE,
+                    at(row_range.end - 1, column_range.end - 1) * SIZE,
+                );
             }
         }
     }

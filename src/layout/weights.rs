@@ -38,18 +38,25 @@ pub(super) struct Axis {
 
 impl Packing {
     /// `others_innermost` is the axis along which the other operand is dense, if that is known.
-    pub(super) fn of(graph: &Graph, contraction: NodeId, operand: usize, others_innermost: Option<usize>) -> Option<Packing> {
+    pub(super) fn of(
+        graph: &Graph,
+        contraction: NodeId,
+        operand: usize,
+        others_innermost: Option<usize>,
+    ) -> Option<Packing> {
         let Op::Contract(summed) = graph.op(contraction) else { return None };
         let (own, other) = (graph.operands(contraction)[operand], graph.operands(contraction)[1 - operand]);
         let Source { constant, first, axes, is_plain } = Source::of(graph, own)?;
-        let (mut depth, mut batch): (Vec<Axis>, Vec<Axis>) = axes.into_iter().partition(|axis| summed.contains(&axis.number));
+        let (mut depth, mut batch): (Vec<Axis>, Vec<Axis>) =
+            axes.into_iter().partition(|axis| summed.contains(&axis.number));
         depth.sort_by_key(|axis| Some(axis.number) == others_innermost);
 
         let is_wide = |&position: &usize| batch[position].size >= FEWEST_COLUMNS;
         let is_own = |&position: &usize| graph.ty(other).shape[batch[position].number] == 1;
         let widest_own = (0..batch.len()).filter(is_wide).filter(is_own).max_by_key(|&position| batch[position].size);
         // A depthwise convolution has no columns of its own, and puts its vectors along the channels.
-        let shared = || (0..batch.len()).filter(is_wide).find(|&position| Some(batch[position].number) == others_innermost);
+        let shared =
+            || (0..batch.len()).filter(is_wide).find(|&position| Some(batch[position].number) == others_innermost);
         let position = widest_own.or_else(shared)?;
         let column = batch.remove(position);
         let is_float = matches!(graph.ty(own).dtype, DType::F32 | DType::F64);
@@ -99,7 +106,9 @@ impl Source {
                 Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) => {
                     index = operand_index(graph, node, &index, &domain);
                 }
-                Op::Cast(_) => is_plain &= ty.dtype == DType::F32 && crate::scalar::is_half(graph.ty(operands[0]).dtype),
+                Op::Cast(_) => {
+                    is_plain &= ty.dtype == DType::F32 && crate::scalar::is_half(graph.ty(operands[0]).dtype)
+                }
                 // A scale or a zero point is small, so it is not the constant that is being packed.
                 Op::Binary(_) if matches!(graph.op(operands[1]), Op::Broadcast(_)) => is_plain = false,
                 _ => return None,

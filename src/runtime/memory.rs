@@ -197,7 +197,10 @@ pub fn lasting_bytes(bytes: usize, fill: impl FnOnce(&mut [u8])) -> Result<Liter
     fill(unsafe {
         match is_mapped && pages::MAPS_ZEROS {
             // The whole huge pages come as they are written, which keeps the peak low.
-            true => pages::populate(NonNull::new_unchecked(block.0.start().add(bytes - bytes % HUGE_PAGE)), bytes % HUGE_PAGE),
+            true => pages::populate(
+                NonNull::new_unchecked(block.0.start().add(bytes - bytes % HUGE_PAGE)),
+                bytes % HUGE_PAGE,
+            ),
             false => block.0.start().write_bytes(0, bytes),
         }
         std::slice::from_raw_parts_mut(block.0.start(), bytes)

@@ -74,7 +74,11 @@ fn write_block(block: &[Statement], depth: usize, printer: &mut ExprPrinter, f: 
             }
             Statement::Tile(Tile { lanes, vectors, sums, terms_before, body, .. }) => {
                 let rows = sums.len();
-                writeln!(f, "{indent}tile of {rows} x {vectors} x {lanes} sums into {}, after {terms_before} terms:", sums[0])?;
+                writeln!(
+                    f,
+                    "{indent}tile of {rows} x {vectors} x {lanes} sums into {}, after {terms_before} terms:",
+                    sums[0]
+                )?;
                 body
             }
             Statement::Multiply(Multiply { scalars, vectors, prefetches, .. }) => {

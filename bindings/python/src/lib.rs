@@ -8,8 +8,8 @@ mod dtypes;
 mod error;
 mod executable;
 mod graph;
-mod session;
 mod jit;
+mod session;
 mod torch;
 mod value;
 

@@ -3,7 +3,7 @@
 //! A node that binds symbols starts a *stage*. What can only then be known is done at its start:
 //! constraints are checked, and the temporaries whose sizes waited for it get an arena.
 
-use fuselift_ir::{Literal, Binders, Constraint, Dim, NodeId, Op, Result, Symbol};
+use fuselift_ir::{Binders, Constraint, Dim, Literal, NodeId, Op, Result, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::work::{Work, type_of};

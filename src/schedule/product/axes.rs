@@ -33,12 +33,14 @@ impl Scheduler<'_> {
         self.split_for_factors(&mut nest);
         let (_, [a, b]) = contraction(&self.exprs, &nest)?;
         let own_axes = [(a, b), (b, a)].map(|(own, other)| {
-            let changes = |factor, axis| self.varying(&self.exprs.reachable([factor], |_| false), axis, false).contains(&factor);
+            let changes =
+                |factor, axis| self.varying(&self.exprs.reachable([factor], |_| false), axis, false).contains(&factor);
             let outer = nest.domain.outer_axes().into_iter();
             outer.filter(|&axis| changes(own, axis) && !changes(other, axis)).collect::<Vec<usize>>()
         });
 
-        let packed = [a, b].into_iter().enumerate().find_map(|(side, factor)| Some((side, panels(&self.exprs, factor)?.0)));
+        let packed =
+            [a, b].into_iter().enumerate().find_map(|(side, factor)| Some((side, panels(&self.exprs, factor)?.0)));
         let (side, column, depth) = match packed {
             Some((side, place)) => {
                 let offset = Linear::of(&place.offset);
@@ -49,15 +51,21 @@ impl Scheduler<'_> {
             }
             None => {
                 let (side, column) = self.columns(&mut nest, &own_axes)?;
-                (side, column, self.memory_order(&nest).into_iter().filter(|&axis| nest.domain.is_inner(axis)).collect())
+                (
+                    side,
+                    column,
+                    self.memory_order(&nest).into_iter().filter(|&axis| nest.domain.is_inner(axis)).collect(),
+                )
             }
         };
         let mut depth: Vec<usize> = depth;
         self.merge_axes(&mut nest, &mut depth);
 
         let (sum, factors) = contraction(&self.exprs, &nest)?;
-        let rows: Vec<usize> = own_axes[1 - side].iter().copied().filter(|&axis| *nest.domain.extent(axis) != 1).collect();
-        let batch = nest.domain.outer_axes().into_iter().filter(|axis| *axis != column && !rows.contains(axis)).collect();
+        let rows: Vec<usize> =
+            own_axes[1 - side].iter().copied().filter(|&axis| *nest.domain.extent(axis) != 1).collect();
+        let batch =
+            nest.domain.outer_axes().into_iter().filter(|axis| *axis != column && !rows.contains(axis)).collect();
         let (dtype, scalars, vectors) = (self.exprs.dtype(sum), factors[1 - side], factors[side]);
         Some(Product { nest, dtype, sum, scalars, vectors, rows, column, batch, depth })
     }
@@ -70,7 +78,9 @@ impl Scheduler<'_> {
             let factors = contraction(&self.exprs, nest).into_iter().flat_map(|(_, factors)| factors);
             let read = self.exprs.reachable(factors, |_| false);
             let indices: Vec<Dim> = read.into_iter().filter_map(|id| self.exprs.get(id).dim().cloned()).collect();
-            let Some((axis, parts)) = indices.iter().find_map(|index| nest.domain.split_for(index, facts)) else { return };
+            let Some((axis, parts)) = indices.iter().find_map(|index| nest.domain.split_for(index, facts)) else {
+                return;
+            };
             nest.change_dims(&mut self.exprs, |index| with_axis(index, axis, &parts));
         }
     }
@@ -109,7 +119,9 @@ fn contraction(exprs: &Expressions, nest: &Nest) -> Option<(ExprId, [ExprId; 2])
 pub(super) fn panels(exprs: &Expressions, factor: ExprId) -> Option<(Place, DType)> {
     match exprs.get(factor) {
         Expr::Cast(stored) => panels(exprs, *stored),
-        Expr::Load { place, .. } if matches!(place.memory, Memory::Panels(_)) => Some((place.clone(), exprs.dtype(factor))),
+        Expr::Load { place, .. } if matches!(place.memory, Memory::Panels(_)) => {
+            Some((place.clone(), exprs.dtype(factor)))
+        }
         _ => None,
     }
 }

@@ -129,7 +129,8 @@ impl Scheduler<'_> {
         let sum = self.exprs.load(block.sum_at(&row, &column), product.dtype);
         let mut rewriter = positions.rewriter();
         rewriter.done.insert(product.sum, sum);
-        let mut stores: Vec<_> = product.nest.stores.iter().map(|store| store.rewritten(&mut self.exprs, &mut rewriter)).collect();
+        let mut stores: Vec<_> =
+            product.nest.stores.iter().map(|store| store.rewritten(&mut self.exprs, &mut rewriter)).collect();
         stores.iter_mut().for_each(|store| store.per_row = false);
         self.inline(Nest { domain, stores })
     }

@@ -27,7 +27,9 @@ impl Scheduler<'_> {
         let Expr::Load { place, .. } = expr else { return false };
         let is_near = |stride: Dim| self.facts.small(&stride, tuning::SMALL).is_some();
         let Some(stride) = Linear::of(&place.offset).stride(innermost) else { return false };
-        expr.operands().is_empty() && !self.has_pairs(product) && (is_near(stride) || !self.is_dense_along_rows(product))
+        expr.operands().is_empty()
+            && !self.has_pairs(product)
+            && (is_near(stride) || !self.is_dense_along_rows(product))
     }
 
     /// Whether the scalars come from memory that is dense from row to row.
@@ -47,7 +49,10 @@ impl Scheduler<'_> {
     pub(super) fn has_pairs(&self, product: &Product) -> bool {
         let innermost = product.nest.domain.extent(product.depth[product.depth.len() - 1]);
         let is_short = |factor| magnitude(&self.exprs, factor).is_some_and(|largest| largest <= i16::MAX.into());
-        product.dtype == DType::I32 && is_short(product.scalars) && is_short(product.vectors) && self.facts.at_least(innermost, 2)
+        product.dtype == DType::I32
+            && is_short(product.scalars)
+            && is_short(product.vectors)
+            && self.facts.at_least(innermost, 2)
     }
 
     pub(super) fn scalars(&mut self, block: &Block, copies: bool, statements: &mut Vec<Statement>) -> Scalars {
@@ -69,7 +74,11 @@ impl Scheduler<'_> {
         block.set_depth(&mut positions, &counters);
         let mut value = positions.rewriter().expr(&mut self.exprs, product.scalars);
         // The two halves of a pair are neighbours in memory.
-        let in_pairs = if has_pairs { std::mem::replace(counters.last_mut().expect("it has a depth"), Dim::ZERO) } else { Dim::ZERO };
+        let in_pairs = if has_pairs {
+            std::mem::replace(counters.last_mut().expect("it has a depth"), Dim::ZERO)
+        } else {
+            Dim::ZERO
+        };
         let mut place = first.clone().plus(row * distances[0] + block.step(&counters) * distances[1]);
         if has_pairs {
             place.offset = place.offset * 2 + in_pairs;
@@ -85,7 +94,8 @@ impl Scheduler<'_> {
             return Vectors::Panels(place, dtype);
         }
         let pitch = odd_lines(block.shape.whole_strips(block.columns.room), product.dtype);
-        let first = self.allocate(Memory::Scratch, product.dtype, &(block.step_rooms().iter().product::<i64>() * pitch).into());
+        let first =
+            self.allocate(Memory::Scratch, product.dtype, &(block.step_rooms().iter().product::<i64>() * pitch).into());
         let length = &block.depth[block.depth.len() - 1].1.part.length;
         if !has_pairs {
             statements.extend(self.copy_vectors(block, (&first, pitch), (&Dim::ZERO, length), 1));
@@ -131,7 +141,9 @@ impl Block<'_> {
     /// `steps` has a counter for each depth axis, and `row` counts from the block's first.
     pub(super) fn scalar_at(&self, scalars: &Scalars, row: &Dim, steps: &[Dim]) -> Place {
         match scalars {
-            Scalars::Copied(first, [to_row, to_step]) => first.clone().plus(row * *to_row + self.step(steps) * *to_step),
+            Scalars::Copied(first, [to_row, to_step]) => {
+                first.clone().plus(row * *to_row + self.step(steps) * *to_step)
+            }
             Scalars::InPlace(place) => {
                 let mut positions = self.positions.clone();
                 self.set_row(&mut positions, row);
@@ -143,7 +155,9 @@ impl Block<'_> {
 
     /// The place of the vector at this column of all, and at this point of the whole depth.
     pub(super) fn in_panels(&self, panels: &Place, column: &Dim, depth: &Dim) -> Place {
-        let (Memory::Panels(argument), product) = (panels.memory, self.product) else { unreachable!("it lies in panels") };
+        let (Memory::Panels(argument), product) = (panels.memory, self.product) else {
+            unreachable!("it lies in panels")
+        };
         let panel = column.floor_div(&PANEL.into());
         let mut positions = self.positions.clone();
         product.depth.iter().for_each(|&axis| positions.set(axis, Dim::ZERO));

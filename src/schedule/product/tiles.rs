@@ -141,8 +141,10 @@ impl Scheduler<'_> {
                 };
                 // Each of the first tiles asks for a part of the next strip, a line at each pass of its loop.
                 let length: Dim = block.depth.iter().map(|(_, span)| &span.part.length).product();
-                let ahead = (number.minimum(&(UNROLL - 1).into()) * length + block.step(&steps)) * (PANEL as i64 / UNROLL);
-                let next = |column| block.in_panels(panels, &(&strip.next[0] + column), &strip.next[1]).plus(ahead.clone());
+                let ahead =
+                    (number.minimum(&(UNROLL - 1).into()) * length + block.step(&steps)) * (PANEL as i64 / UNROLL);
+                let next =
+                    |column| block.in_panels(panels, &(&strip.next[0] + column), &strip.next[1]).plus(ahead.clone());
                 let fetched = (0..block.shape.columns()).step_by(PANEL).filter(|_| block.shape.rows > 1);
                 (columns.map(at).collect(), *dtype, fetched.map(next).collect())
             }

@@ -18,10 +18,11 @@ pub fn example(seed: u64) -> Example {
         builder: &builder,
         most_elements: if is_large { 300_000 } else { 4000 },
         kind: Kind::ALL[random.usize(..3)],
-        is_exact: random.usize(..4) == 0,
+        is_exact: random.usize(..4) == 0 || seed % 6 == 2,
         symbolic_share: random.usize(..=4),
         strided_share: random.usize(..=3),
         indexing_share: random.usize(..=5),
+        product_share: if seed % 3 == 2 { 3 } else { 0 },
         random,
         values: Vec::new(),
         unused: Vec::new(),
@@ -49,6 +50,8 @@ pub struct Generator<'b> {
     strided_share: usize,
     /// Out of 8.
     indexing_share: usize,
+    /// Out of 8.
+    product_share: usize,
     values: Vec<Value<'b>>,
     /// Positions in `values`.
     unused: Vec<usize>,
@@ -67,8 +70,11 @@ impl<'b> Generator<'b> {
         let most_steps = if is_large { 5 } else { self.one_of(&[3, 8, 8, 20]) };
         for _ in 0..self.random.usize(1..=most_steps) {
             let x = self.pick();
-            let result =
-                if self.random.usize(..8) < self.indexing_share { self.indexing(x) } else { self.computation(x) };
+            let result = match self.random.usize(..8) {
+                kind if 7 - kind < self.product_share => self.product(x),
+                kind if kind < self.indexing_share => self.indexing(x),
+                _ => self.computation(x),
+            };
             // A step may go over a limit, such as that on the size of a symbolic expression.
             if self.builder.take_error().is_ok() && self.room(&result.shape()) <= 2 * self.most_elements {
                 self.unused.push(self.values.len());
@@ -319,7 +325,7 @@ impl<'b> Generator<'b> {
     }
 
     /// The number of elements, were no axis empty.
-    fn room(&self, shape: &[Dim]) -> usize {
+    pub fn room(&self, shape: &[Dim]) -> usize {
         shape.iter().map(|dim| self.size(dim).max(1)).product()
     }
 

@@ -3,6 +3,7 @@
 mod generate;
 mod indexing;
 mod overwriting;
+mod products;
 mod shrink;
 
 use std::collections::HashSet;
@@ -26,7 +27,7 @@ fn random_graphs_agree_with_the_interpreter() {
         // If a kernel crashes, `--nocapture` shows which.
         eprint!("{seed} ");
         let targets = Target::available();
-        let (example, target) = (generate::example(seed), targets[seed as usize % targets.len()]);
+        let (example, target) = (generate::example(seed), targets[(seed + seed / 6) as usize % targets.len()]);
         let report = match check(&example, target) {
             Err(error) => {
                 let shrunk = shrink::shrink(example, |smaller| is_valid(smaller) && check(smaller, target).is_err());
@@ -52,6 +53,7 @@ fn the_generator_reaches_every_op() {
         graphs.flat_map(|graph| graph.nodes().map(move |node| graph.op(node).name())).collect();
     let others = "scalar constant size iota select cast bitcast broadcast transpose reshape slice concat pad gather";
     let mut missing: Vec<&str> = others.split(' ').collect();
+    missing.extend(["contract", "window"]);
     missing.extend(BinaryOp::ALL.iter().map(|op| op.name()).chain(UnaryOp::ALL.iter().map(|op| op.name())));
     missing.extend(ReduceOp::ALL.iter().map(|op| op.name()).chain(CompareOp::ALL.iter().map(|op| op.name())));
     missing.retain(|name| !reached.contains(name));

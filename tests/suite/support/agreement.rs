@@ -1,6 +1,6 @@
 //! When two tensors count as the same, and how close one op must come to the interpreter.
 
-use fuselift::ir::{DType, Literal, Op, ReduceOp};
+use fuselift::ir::{DType, Literal, Op, ReduceOp, TensorType, evaluate_op};
 
 use super::Outcome;
 use super::numbers::{self, bits, float, floats, is_nan, show, ulps_between};
@@ -32,6 +32,7 @@ pub fn check_op(op: &Op, operands: &[Literal], actual: &Literal, expected: &Lite
         Op::Unary(op) => !op.is_exact(dtype),
         Op::Binary(op) => !op.is_exact(dtype),
         Op::Reduce(op, _) if !op.is_exact(dtype) => return check_float_reduction(*op, &operands[0], actual, expected),
+        Op::Contract(_) if dtype.is_float() => return check_float_contraction(op, operands, actual, expected),
         Op::Bitcast(_) => {
             let nans: Vec<bool> = bits(&operands[0]).map(|bits| is_nan(dtype, bits)).collect();
             compare(actual, expected, operands, |at, actual, _| nans[at] && is_nan(dtype, actual))?;
@@ -64,14 +65,11 @@ struct Extent {
 
 fn check_float_reduction(op: ReduceOp, operand: &Literal, actual: &Literal, expected: &Literal) -> Outcome<bool> {
     let (dtype, count) = (operand.dtype(), operand.elements() / expected.elements().max(1));
-    let (epsilon, max, min) = match dtype {
-        DType::F64 => (f64::EPSILON, f64::MAX, f64::MIN_POSITIVE),
-        _ => (f32::EPSILON.into(), f32::MAX.into(), f32::MIN_POSITIVE.into()),
-    };
+    let (epsilon, max, min) = accumulator_limits(dtype);
     let extents = extents(op, operand, expected.shape());
     let is_exact = |extent: &Extent| count < 2 || (extent.all_integers && extent.largest * epsilon <= 1.0);
     compare(actual, expected, &[], |at, actual_bits, expected_bits| {
-        let (extent, actual, expected) = (extents[at], float(dtype, actual_bits), float(dtype, expected_bits));
+        let (extent, expected) = (extents[at], float(dtype, expected_bits));
         let bound = match op {
             _ if extent.largest > max / 2.0 || extent.smallest < min * 2.0 => return true,
             _ if is_exact(&extent) => return false,
@@ -79,12 +77,44 @@ fn check_float_reduction(op: ReduceOp, operand: &Literal, actual: &Literal, expe
             ReduceOp::Mean => count.min(MOST_ROUNDINGS) as f64 * epsilon * extent.largest / count as f64,
             _ => count.min(MOST_ROUNDINGS) as f64 * epsilon * extent.largest,
         };
-        // The result is then rounded to its dtype.
-        let [low, high] = [expected - bound, expected + bound].map(|end| numbers::round(dtype, end));
-        let is_near = |end| !actual.is_nan() && !is_nan(dtype, end) && ulps_between(dtype, actual_bits, end) <= 1;
-        (bound.is_finite() && (actual - expected).abs() <= bound) || is_near(low) || is_near(high)
+        is_within(dtype, actual_bits, expected, bound)
     })?;
     Ok(extents.iter().all(is_exact))
+}
+
+fn check_float_contraction(op: &Op, operands: &[Literal], actual: &Literal, expected: &Literal) -> Outcome<bool> {
+    let (dtype, result) = (actual.dtype(), TensorType::new(DType::F64, expected.shape().iter().copied()));
+    let (epsilon, max, min) = accumulator_limits(dtype);
+    // The sum of the sizes of each result's finite terms.
+    let size = |x: f64| if x.is_finite() { x.abs() } else { 0.0 };
+    let sizes_of = |x: &Literal| Literal::from_slice(&Vec::from_iter(floats(x).map(size)), x.shape());
+    let sizes: Vec<f64> =
+        evaluate_op(op, &[sizes_of(&operands[0])?, sizes_of(&operands[1])?], &result, &|_| None)?.to_vec()?;
+    let Op::Contract(axes) = op else { unreachable!() };
+    let count: usize = axes.iter().map(|&axis| operands[0].shape()[axis].max(operands[1].shape()[axis])).product();
+    let all_integers = operands.iter().flat_map(floats).all(|x| x.fract() == 0.0);
+    let is_exact = all_integers && sizes.iter().all(|size| size * epsilon <= 1.0);
+    compare(actual, expected, &[], |at, actual_bits, expected_bits| {
+        let bound = (count + 1) as f64 * epsilon * (sizes[at] + min);
+        !is_exact && (sizes[at] > max / 2.0 || is_within(dtype, actual_bits, float(dtype, expected_bits), bound))
+    })?;
+    Ok(is_exact)
+}
+
+/// The epsilon, the largest number and the smallest normal one of the dtype that sums of `dtype` are kept in.
+fn accumulator_limits(dtype: DType) -> (f64, f64, f64) {
+    match dtype {
+        DType::F64 => (f64::EPSILON, f64::MAX, f64::MIN_POSITIVE),
+        _ => (f32::EPSILON.into(), f32::MAX.into(), f32::MIN_POSITIVE.into()),
+    }
+}
+
+/// Whether the result could be one within `bound` of `expected`, rounded to its dtype.
+fn is_within(dtype: DType, actual_bits: u64, expected: f64, bound: f64) -> bool {
+    let actual = float(dtype, actual_bits);
+    let [low, high] = [expected - bound, expected + bound].map(|end| numbers::round(dtype, end));
+    let is_near = |end| !actual.is_nan() && !is_nan(dtype, end) && ulps_between(dtype, actual_bits, end) <= 1;
+    (bound.is_finite() && (actual - expected).abs() <= bound) || is_near(low) || is_near(high)
 }
 
 fn extents(op: ReduceOp, operand: &Literal, result_shape: &[usize]) -> Vec<Extent> {

@@ -123,7 +123,7 @@ fn may_be_loose(graph: &Graph, node: NodeId) -> bool {
     let dtype = || graph.ty(graph.operands(node)[0]).dtype;
     match graph.op(node) {
         Op::Reduce(op, _) => !op.is_exact(dtype()),
-        Op::Bitcast(_) => dtype().is_float(),
+        Op::Contract(_) | Op::Bitcast(_) => dtype().is_float(),
         _ => false,
     }
 }
