@@ -29,7 +29,7 @@ pub fn pairs(signature: &Signature, kernel: &Kernel, arguments: &[Argument]) -> 
         |ids: &[ExprId]| ids.iter().filter(|&&id| matches!(kernel.exprs.get(id), Expr::Reduce(..))).count();
 
     let live = kernel.nest.live(&kernel.exprs);
-    if live.iter().any(|&id| matches!(kernel.exprs.get(id), Expr::Product(..))) {
+    if kernel.has_contraction() {
         return Vec::new();
     }
     // `None` for an input that is read at several indices.

@@ -50,6 +50,8 @@ impl Executable {
 
         let evaluator = (options.backend == Backend::Interpreter).then(|| interpreting(graph.clone()));
         let jit = Jit {
+            is_model: kernels.iter().any(Kernel::has_contraction)
+                && graph.constants().iter().any(|constant| constant.shape().len() > 1),
             kernels: kernels.into_iter().map(Arc::new).collect(),
             routines,
             emitter,
@@ -99,6 +101,8 @@ struct Jit {
     kernels: Vec<Arc<Kernel>>,
     /// They are numbered after the fused kernels.
     routines: Vec<Routine>,
+    /// Whether it multiplies and has weights. Its sizes then tend to drift, and its kernels are many.
+    is_model: bool,
     emitter: Emitter,
     features: FeatureSet,
     max_lanes: usize,
@@ -133,7 +137,7 @@ impl KernelSource for Jit {
 impl Jit {
     /// The loop nests for these arguments, and the guards that tell which others they are right for.
     fn specialise(&self, kernel: usize, arguments: &[i64], in_place: bool, emitter: Emitter) -> (Schedule, Vec<Guard>) {
-        let facts = Facts::from_example(arguments);
+        let facts = Facts::from_example(arguments).steady(self.is_model);
         let schedule = schedule(&self.kernels[kernel], &facts, emitter.capabilities(self.features), self.max_lanes);
         (Schedule { in_place, ..schedule }, facts.into_guards())
     }

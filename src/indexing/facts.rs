@@ -3,6 +3,9 @@
 //! The scheduler never sees a run-time value. It asks yes-or-no questions, which are answered from
 //! one example call and recorded as guards. Any call that passes the guards would have got the same
 //! schedule, so it may use the same code, and results never depend on which call came first.
+//!
+//! A whole model has many kernels, and its sizes drift from call to call, as a decoder's past does.
+//! Its facts are *steady*: a question that only tunes is answered for a typical size, with no guard.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -13,10 +16,15 @@ use smallvec::SmallVec;
 
 use super::{as_argument, is_of_block};
 
+/// To steady facts, any size in this range seems to be the typical one.
+const USUAL_SIZES: std::ops::RangeInclusive<i64> = 2..=4096;
+const TYPICAL_SIZE: i64 = 192;
+
 /// Without an example, only what holds for all values is true.
 #[derive(Default)]
 pub struct Facts<'a> {
     example: Option<&'a [i64]>,
+    is_steady: bool,
     guards: RefCell<Vec<Guard>>,
     /// The positions of the guards on each expression, its constant aside.
     guards_on: RefCell<FxHashMap<Dim, SmallVec<[usize; 2]>>>,
@@ -41,6 +49,10 @@ impl<'a> Facts<'a> {
         Facts { example: Some(arguments), ..Facts::default() }
     }
 
+    pub fn steady(self, is_steady: bool) -> Facts<'a> {
+        Facts { is_steady, ..self }
+    }
+
     pub fn into_guards(self) -> Vec<Guard> {
         self.guards.into_inner()
     }
@@ -60,9 +72,41 @@ impl<'a> Facts<'a> {
         self.not_negative(a - b)
     }
 
+    /// As [`at_most`](Self::at_most), for a choice that is right either way.
+    pub fn seems_at_most(&self, a: &Dim, b: impl Into<Dim>) -> bool {
+        self.not_negative(self.typical(b.into() - a))
+    }
+
+    pub fn seems_at_least(&self, a: &Dim, b: impl Into<Dim>) -> bool {
+        self.seems_at_most(&b.into(), a)
+    }
+
+    /// As [`at_most`](Self::at_most), but false if it holds only for sizes that are not typical.
+    pub fn is_usually_at_most(&self, a: &Dim, b: i64) -> bool {
+        self.seems_at_most(a, b) && self.at_most(a, b)
+    }
+
+    /// As [`equal`](Self::equal), but false if it holds only for sizes that are not typical.
+    pub fn is_usually_equal(&self, a: &Dim, b: Dim) -> bool {
+        self.equal(&self.typical(a - &b), 0) && self.equal(a, b)
+    }
+
+    /// With the typical size in place of each usual one, if the facts are steady.
+    fn typical(&self, dim: Dim) -> Dim {
+        // The caller's strides are no sizes, and compare only with the real ones.
+        if !self.is_steady || dim.any_symbol(&mut |symbol| symbol.is_signed()) {
+            return dim;
+        }
+        dim.substitute(&mut |symbol| {
+            let size = Dim::from(as_argument(symbol).map(|_| symbol.clone())?);
+            let is_usual = self.at_least(&size, *USUAL_SIZES.start()) && self.at_most(&size, *USUAL_SIZES.end());
+            is_usual.then(|| TYPICAL_SIZE.into())
+        })
+    }
+
     /// The exact value, if it lies within `limit` of 0.
     pub fn small(&self, dim: &Dim, limit: i64) -> Option<i64> {
-        if !self.at_most(dim, limit) || !self.at_least(dim, -limit) {
+        if !self.is_usually_at_most(dim, limit) || !self.at_least(dim, -limit) {
             return None;
         }
         let value = self.example_value(dim)?;

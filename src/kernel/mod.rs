@@ -48,6 +48,12 @@ pub struct Strided {
     pub shape: Shape,
 }
 
+impl Kernel {
+    pub fn has_contraction(&self) -> bool {
+        self.nest.live(&self.exprs).into_iter().any(|id| matches!(self.exprs.get(id), Expr::Product(..)))
+    }
+}
+
 impl Nest {
     /// Every expression that it needs, operands first.
     pub fn live(&self, exprs: &Expressions) -> Vec<ExprId> {

@@ -5,7 +5,7 @@ use fuselift_ir::{BinaryOp, DType, Dim, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::{Scheduler, tuning};
-use crate::indexing::{Linear, argument_symbol, as_axis, axis_dim, axis_symbol, mentions, with_axis};
+use crate::indexing::{Domain, Linear, argument_symbol, as_axis, axis_dim, axis_symbol, mentions, with_axis};
 use crate::kernel::{Expr, Expressions, Nest, Rewriter, Store, Strided};
 use crate::scalar::identity;
 
@@ -122,8 +122,13 @@ impl Scheduler<'_> {
         let belongs_outside = |axis: usize, other: usize| {
             accesses.iter().find_map(|access| {
                 let moving = |axis| access.stride(axis).filter(|stride| *stride != 0);
-                let (own, other) = (moving(axis)?, moving(other)?);
-                Some(!self.facts.at_most(&self.facts.magnitude(&own), self.facts.magnitude(&other)))
+                let (own, others) = (moving(axis)?, moving(other)?);
+                let [own, others] = [own, others].map(|stride| self.facts.magnitude(&stride));
+                let is_tap = |axis, stride: &Dim, of: &Dim| are_taps(&nest.domain, axis, stride, of);
+                Some(match (is_tap(axis, &own, &others), is_tap(other, &others, &own)) {
+                    (is_outside, is_inside) if is_outside != is_inside => is_outside,
+                    _ => !self.facts.seems_at_most(&own, others),
+                })
             })
         };
         for unsorted in 1..order.len() {
@@ -152,7 +157,7 @@ impl Scheduler<'_> {
             let Some(&next) = next else { continue };
             let runs_on = |index: &Linear| {
                 let strides = index.stride(axis).zip(index.stride(next));
-                strides.is_some_and(|(outer, inner)| self.facts.equal(&outer, inner * domain.extent(next)))
+                strides.is_some_and(|(outer, inner)| self.facts.is_usually_equal(&outer, inner * domain.extent(next)))
             };
             if indices.iter().all(runs_on) {
                 domain.set_extent(next, domain.extent(next) * domain.extent(axis));
@@ -222,6 +227,14 @@ impl Scheduler<'_> {
             &mut Rewriter::of_dims(|index: &Dim| resolved(index).unwrap_or_else(|| index.clone())),
         );
     }
+}
+
+/// Whether an axis with this stride runs through a window, which overlaps the next one, `step` away.
+/// Vectors then do better across the windows, unless the taps are few enough to be unrolled.
+fn are_taps(domain: &Domain, axis: usize, stride: &Dim, step: &Dim) -> bool {
+    let numbers = [domain.extent(axis), stride, step].map(Dim::as_constant);
+    let [Some(taps), Some(stride), Some(step)] = numbers else { return false };
+    domain.is_inner(axis) && taps > tuning::SMALL && step <= tuning::SMALL && step < taps.saturating_mul(stride)
 }
 
 fn reduced_over_nothing(exprs: &mut Expressions, expr: Expr, dtype: DType) -> crate::kernel::ExprId {

@@ -53,7 +53,7 @@ impl Scheduler<'_> {
         let streams = self.streams(nest).into_iter().chain(nest.stores.iter().map(|store| store.value));
         let bytes: usize = streams.map(|id| self.exprs.dtype(id).size()).sum();
         self.capabilities.streaming_stores
-            && self.facts.at_least(&nest.domain.volume(&axes), tuning::STREAMING_BYTES / bytes as i64)
+            && self.facts.seems_at_least(&nest.domain.volume(&axes), tuning::STREAMING_BYTES / bytes as i64)
     }
 
     /// Whether each whole vector that the write stores starts at a multiple of its size.

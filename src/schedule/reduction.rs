@@ -196,7 +196,7 @@ impl Scheduler<'_> {
         let mut inside = Dim::ONE;
         for (position, &axis) in rows.layout.inner.iter().enumerate().rev() {
             let with_axis = &inside * rows.nest.domain.extent(axis);
-            if !self.facts.at_most(&with_axis, size) {
+            if !self.facts.is_usually_at_most(&with_axis, size) {
                 return Some(Blocks { position, step: Dim::from(size).floor_div(&inside) });
             }
             inside = with_axis;
@@ -211,7 +211,7 @@ impl Scheduler<'_> {
         if rows.layout.is_transposed {
             tuning::TRANSPOSED_ROWS
         } else if self.streams(rows.nest).is_empty()
-            || self.facts.at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll)
+            || self.facts.seems_at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll)
         {
             tuning::CHAIN
         } else {

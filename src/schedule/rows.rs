@@ -77,7 +77,7 @@ impl Scheduler<'_> {
     }
 
     fn batch_size(&self, rows: &Rows, stages: &Stages, is_columns: bool) -> Option<i64> {
-        let holds_them = |(longest, _): &&(i64, i64)| self.facts.at_most(&rows.length(), *longest);
+        let holds_them = |(longest, _): &&(i64, i64)| self.facts.seems_at_most(&rows.length(), *longest);
         match is_columns {
             true if rows.layout.is_transposed => Some(tuning::TRANSPOSED_ROWS),
             true => Some(self.columns_together(&rows.length(), stages)),
@@ -88,7 +88,7 @@ impl Scheduler<'_> {
 
     pub(super) fn columns_together(&self, length: &Dim, stages: &Stages) -> i64 {
         let (longest, size) = tuning::COLUMN_BATCH;
-        if stages.passes.len() > 1 && self.facts.at_most(length, longest) { size } else { tuning::COLUMN_TILE }
+        if stages.passes.len() > 1 && self.facts.seems_at_most(length, longest) { size } else { tuning::COLUMN_TILE }
     }
 
     /// Room for one value of each row of the batch.

@@ -29,7 +29,7 @@ impl Scheduler<'_> {
         };
         let pays = layout.vector_axis == Some(inner)
             && layout.surplus.is_none()
-            && self.facts.at_most(length, (vectors * lanes as i64).min(tuning::TRANSPOSED_ROWS) - 1)
+            && self.facts.is_usually_at_most(length, (vectors * lanes as i64).min(tuning::TRANSPOSED_ROWS) - 1)
             && self.facts.at_least(count, tuning::TRANSPOSED_ROWS);
         (pays && accesses.iter().all(is_plain)).then(|| Layout {
             vector_axis: Some(outer),

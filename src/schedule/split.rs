@@ -60,18 +60,20 @@ impl Scheduler<'_> {
         let has_columns = layout.vector_axis.is_some_and(|axis| !domain.is_inner(axis));
 
         let elements = domain.volume(&domain.axes());
-        if layout.inner.is_empty() || self.is_inline || !facts.at_least(&elements, tuning::SPLIT_ELEMENTS) {
+        if layout.inner.is_empty() || self.is_inline || !facts.seems_at_least(&elements, tuning::SPLIT_ELEMENTS) {
             return None;
         }
-        let rows_in_a_task = if has_columns {
-            self.columns_together(&domain.volume(&layout.inner), &Stages::of(nest, &self.exprs))
-        } else {
-            1
+        let tasks = match layout.outer.split_last().filter(|_| has_columns) {
+            Some((&columns, others)) => {
+                let together = self.columns_together(&domain.volume(&layout.inner), &Stages::of(nest, &self.exprs));
+                domain.volume(others) * domain.extent(columns).floor_div(&together.into()).maximum(&Dim::ONE)
+            }
+            None => domain.volume(&layout.outer),
         };
-        if facts.at_least(&domain.volume(&layout.outer), tuning::FEW_TASKS * rows_in_a_task) {
+        if facts.seems_at_least(&tasks, tuning::FEW_TASKS) {
             return None;
         }
-        let count = if facts.at_least(&elements, tuning::SPLIT_ELEMENTS << 7) { 64 } else { 8 };
+        let count = if facts.seems_at_least(&elements, tuning::SPLIT_ELEMENTS << 7) { 64 } else { 8 };
         layout.inner.iter().enumerate().find_map(|(position, &axis)| {
             // A chunk holds whole cache lines of a row, or enough rows to be worth a result of its own.
             let unit = match layout.vector_axis {

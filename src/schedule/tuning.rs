@@ -134,7 +134,7 @@ impl Scheduler<'_> {
             _ => 1,
         };
         // A short symbolic row would seldom fill a step, and spare accumulators have to be combined.
-        let is_short = is_inner && extent.as_constant().is_none() && self.facts.at_most(extent, ROW_BATCHES[0].0);
+        let is_short = is_inner && extent.as_constant().is_none() && self.facts.seems_at_most(extent, ROW_BATCHES[0].0);
         let unroll = if is_short { 1 } else { unroll };
         Width { lanes, unroll: unroll.min(registers / 2 / accumulators.max(1)).max(1) }
     }
