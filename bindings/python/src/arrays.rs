@@ -43,7 +43,7 @@ impl<'py> Array<'py> {
                 "fuselift would lose what makes a {name} differ from a plain array; pass np.asarray of it if that is meant"
             )));
         }
-        if object.is_instance(&numpy.getattr("generic")?)? {
+        if object.get_type().is_subclass(&numpy.getattr("generic")?)? {
             return Ok(Array { is_writable: false, ..Array::borrow(&numpy.call_method1("asarray", (object,))?)? });
         }
         dlpack::borrow(object)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fuselift::ir::{self, Symbol};
+use fuselift::ir::{self, Atom, Symbol};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
@@ -50,6 +50,13 @@ impl From<Size> for ir::Dim {
 
 pub fn shape_tuple<'py>(py: Python<'py>, shape: &[ir::Dim]) -> PyResult<Bound<'py, PyTuple>> {
     PyTuple::new(py, shape.iter().cloned().map(Size))
+}
+
+impl Dim {
+    fn pickle_as_sum<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let terms: Vec<Size> = self.0.terms().iter().map(|term| Size(term.clone().into())).collect();
+        (py.import("builtins")?.getattr("sum")?, (terms, self.0.constant_term())).into_bound_py_any(py)
+    }
 }
 
 #[pymethods]
@@ -135,6 +142,26 @@ impl Dim {
 
     fn __neg__(&self) -> Size {
         Size(-&self.0)
+    }
+
+    /// A size pickles as its outermost operation.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (class, constant) = (py.get_type::<Dim>().into_any(), self.0.constant_term());
+        let pair = |a: &ir::Dim, b: &ir::Dim| (Size(a.clone()), Size(b.clone()));
+        let [term] = self.0.terms() else { return self.pickle_as_sum(py) };
+        match (constant, term.coefficient(), term.factors()) {
+            (0, 1, [Atom::Symbol(symbol)]) => (class, (symbol.name(), symbol.is_signed())).into_bound_py_any(py),
+            (0, 1, [Atom::Div(a, b)]) => {
+                (py.import("operator")?.getattr("floordiv")?, pair(a, b)).into_bound_py_any(py)
+            }
+            (0, 1, [Atom::Min(a, b)]) => (class.getattr("minimum")?, pair(a, b)).into_bound_py_any(py),
+            (0, 1, [Atom::Max(a, b)]) => (class.getattr("maximum")?, pair(a, b)).into_bound_py_any(py),
+            (0, coefficient, atoms) => {
+                let factors = atoms.iter().cloned().map(ir::Dim::from).chain([coefficient.into()]);
+                (py.import("math")?.getattr("prod")?, (factors.map(Size).collect::<Vec<_>>(),)).into_bound_py_any(py)
+            }
+            _ => self.pickle_as_sum(py),
+        }
     }
 
     fn __repr__(&self) -> String {

@@ -191,6 +191,30 @@ impl Value {
         self.then(|x, open| Ok(x.gather(open.get(indices)?, axis)))
     }
 
+    /// `combine` is the name of the op that joins an update with what is there. Without it, updates replace.
+    fn scatter(&self, indices: &Value, updates: &Value, axis: i64, combine: Option<&str>) -> PyResult<Value> {
+        self.then(|x, open| {
+            let combine = combine.map(|name| BinaryOp::from_name(name).ok_or_else(|| unknown(name))).transpose()?;
+            Ok(x.scatter(open.get(indices)?, open.get(updates)?, axis, combine))
+        })
+    }
+
+    fn cumulative(&self, name: &str, axis: i64) -> PyResult<Value> {
+        self.then(|x, _| Ok(x.cumulative(BinaryOp::from_name(name).ok_or_else(|| unknown(name))?, axis, false, false)))
+    }
+
+    fn sort(&self, axis: i64) -> PyResult<Value> {
+        self.then(|x, _| Ok(x.sort(axis, false)))
+    }
+
+    fn argsort(&self, axis: i64) -> PyResult<Value> {
+        self.then(|x, _| Ok(x.argsort(axis, false)))
+    }
+
+    fn flat_nonzero(&self) -> PyResult<Value> {
+        self.then(|x, _| Ok(x.flat_nonzero()))
+    }
+
     /// Python's `start:stop:step` on one axis.
     #[pyo3(signature = (axis, start, stop, step = Size(ir::Dim::ONE)))]
     fn slice_axis(&self, axis: i64, start: Option<Size>, stop: Option<Size>, step: Size) -> PyResult<Value> {

@@ -1,5 +1,9 @@
 """Fuses NumPy, PyTorch and ONNX code into native CPU kernels, in about a millisecond."""
 
+from ._evaluate import evaluate
+from ._jit.errors import TraceError
+from ._jit.gradient import grad
+from ._jit.jitted import Jitted, jit
 from ._native import __version__
 from ._session.binding import IOBinding
 from ._session.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
@@ -20,16 +24,21 @@ __all__ = [
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
+    "Jitted",
     "ModelMetadata",
     "NodeArg",
     "OrtValue",
     "RunOptions",
     "SessionOptions",
+    "TraceError",
     "__version__",
     "disable_telemetry_events",
+    "evaluate",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "grad",
+    "jit",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]

@@ -1,0 +1,48 @@
+"""What code is about to do with a name that it looks up. When in doubt, the answer is "no"."""
+
+import dis
+import functools
+import itertools
+from types import CodeType, FrameType
+
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME", *_ATTRIBUTE_LOADS)
+
+
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [item for item in dis.get_instructions(code) if item.opname not in ("EXTENDED_ARG", "PUSH_NULL")]
+
+
+def _start(instruction: dis.Instruction) -> tuple[int | None, int | None] | None:
+    where = instruction.positions
+    return None if where is None or where.col_offset is None else (where.lineno, where.col_offset)
+
+
+@functools.lru_cache(maxsize=1024)
+def _callee_offsets(code: CodeType) -> frozenset[int]:
+    """The loads that a call starts with, and that no attribute follows."""
+    instructions = _instructions(code)
+    calls = {_start(item) for item in instructions if item.opname.startswith("CALL")} - {None}
+    return frozenset(
+        load.offset
+        for load, following in itertools.pairwise(instructions)
+        if load.opname in _LOADS and _start(load) in calls and following.opname not in _ATTRIBUTE_LOADS
+    )
+
+
+def is_calling(frame: FrameType) -> bool:
+    """Whether the frame is loading what it then calls, as in `float(x)` and not in `dtype=float`."""
+    return frame.f_lasti in _callee_offsets(frame.f_code)
+
+
+@functools.lru_cache(maxsize=1024)
+def only_appends_to(code: CodeType, name: str) -> bool:
+    """Whether each use of the name, in nested functions too, is `name.append`."""
+
+    def followers(code: CodeType) -> list[dis.Instruction]:
+        pairs = itertools.pairwise(_instructions(code))
+        own = [following for load, following in pairs if load.opname in _LOADS and load.argval == name]
+        return own + [item for inner in code.co_consts if isinstance(inner, CodeType) for item in followers(inner)]
+
+    uses = followers(code)
+    return bool(uses) and all(use.opname in _ATTRIBUTE_LOADS and use.argval == "append" for use in uses)

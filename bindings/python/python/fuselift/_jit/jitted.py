@@ -1,0 +1,156 @@
+"""`fuselift.jit`."""
+
+import functools
+import inspect
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any, Self, overload
+
+import numpy as np
+
+from .._native import Dispatcher
+from . import shipping
+from .operands import as_array, delivered
+from .trace import active
+from .variant import Variant, trace_call
+from .watcher import Transformed, Watcher
+
+# A function that needs more traces than this forgets the oldest.
+MAX_VARIANTS = 64
+
+
+class Jitted(Dispatcher, Transformed):
+    """A function that runs as fused native code. Call it as the original, or with `out=` too."""
+
+    __module__ = "fuselift"
+
+    def __init__(self, function: Callable[..., Any] | shipping.Source, options: dict[str, Any]) -> None:
+        if isinstance(function, shipping.Source):
+            self.__name__ = function.name
+        else:
+            functools.update_wrapper(self, function, updated=())
+            self.__name__ = getattr(function, "__name__", type(function).__name__)
+        self._source = function
+        self._options = options
+        self._last_numbers: dict[str, Any] = {}
+        self._misses_in_a_row = 0
+        self.trace_count = 0
+
+    def dump(self, stage: str, /, *args: Any, **kwargs: Any) -> str:
+        """A stage of the compiler as text, for a call with these arguments, which is not made.
+
+        The stages are graph, simplified, fused, kernel, schedule, loops, clif, asm, plan and dot.
+        """
+        variant = next((variant for variant in self._variants if variant.admits(args, kwargs)), None)
+        return (variant or self._trace(args, kwargs)).dump(stage, args, kwargs)
+
+    @property
+    def _function(self) -> Callable[..., Any]:
+        if isinstance(self._source, shipping.Source):
+            self._source = self._source.load()
+        return self._source
+
+    @functools.cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        try:
+            return dict(inspect.signature(self._function).parameters)
+        except (TypeError, ValueError):
+            return {}
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
+        names = [name for name, given in self._parameters.items() if given.kind < given.VAR_POSITIONAL]
+        recipe, volatility = trace_call(self._around, self.__name__, names, args, kwargs, self._last_numbers)
+        variant = Variant(recipe, self._options)
+        self.trace_count += 1
+        if volatility is None and not variant.admits(args, kwargs):
+            volatility = "it changes what it reads"
+        self._misses_in_a_row = 0 if volatility is None else self._misses_in_a_row + 1
+        if volatility is None:
+            self._variants[:] = [variant, *self._variants[: MAX_VARIANTS - 1]]
+        elif self._misses_in_a_row == 2:
+            message = f"{self.__name__} is traced again for each call, which is slow, because {volatility}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return variant
+
+    def _trace_and_call(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        if active.trace is not None:
+            return self._around(active.trace.watcher)(*args, **(kwargs or {}))
+        result = self._trace(args, kwargs or {}).call(args, kwargs or {})
+        return self._call_unfused(args, kwargs) if result is NotImplemented else result
+
+    def _call_unfused(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        """For arrays that overlap one that the function writes: only NumPy's own order of ops is right then."""
+        return self._with_out(self._function, np.copyto)(*args, **(kwargs or {}))
+
+    def _around(self, watcher: Watcher) -> Callable[..., Any]:
+        return self._with_out(
+            watcher.wrap_constant(self._function), lambda out, result: delivered(as_array(result), out)
+        )
+
+    def _with_out(self, function: Callable[..., Any], store: Callable[[Any, Any], object]) -> Callable[..., Any]:
+        if "out" in self._parameters and not isinstance(self._function, np.ufunc):
+            return function
+
+        def call(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            if out is None:
+                return result
+            is_one = not isinstance(result, tuple | list)
+            results, targets = [result] if is_one else result, out if isinstance(out, tuple | list) else [out]
+            if len(results) != len(targets):
+                raise ValueError(f"{self.__name__} has {len(results)} results, and `out` has {len(targets)} arrays")
+            # A result may be a view of an array that an earlier one is written to.
+            pairs = [
+                (target, item if is_one or target is None else np.copy(item))
+                for target, item in zip(targets, results, strict=True)
+            ]
+            for target, item in pairs:
+                if target is not None:
+                    store(target, item)
+            finished = tuple(item if target is None else target for target, item in pairs)
+            return finished[0] if is_one else finished
+
+        return call
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (*shipping.pack(self), self._options)
+
+    def __repr__(self) -> str:
+        return f"<fuselift.jit of {self.__name__}>"
+
+
+def _unpickle(source: shipping.Source, recipes: list[bytes], options: dict[str, Any]) -> Jitted:
+    jitted = Jitted(source, options)
+    jitted._variants.extend(Variant(recipe, options) for recipe in shipping.unpack(recipes))
+    return jitted
+
+
+@overload
+def jit(function: Callable[..., Any], /, *, threads: int = 0, fast_math: bool = False, fuse: bool = True) -> Jitted: ...
+@overload
+def jit(*, threads: int = 0, fast_math: bool = False, fuse: bool = True) -> Callable[[Callable[..., Any]], Jitted]: ...
+
+
+def jit(function: Any = None, /, *, threads: int = 0, fast_math: bool = False, fuse: bool = True) -> Any:
+    """Compiles a NumPy function, when it is first called. Use it as `@jit`, or with options as `@jit(threads=1)`.
+
+    `threads` is the most that one call uses; 0 means all. With `fast_math`, results may change in their last bits.
+    Without `fuse`, each op is a kernel of its own.
+    """
+    if not isinstance(threads, int) or threads < 0:
+        raise ValueError(f"`threads` must be 0 or a positive integer, not {threads!r}")
+    if function is None:
+        return functools.partial(jit, threads=threads, fast_math=fast_math, fuse=fuse)
+    if not callable(function):
+        raise TypeError(f"fuselift.jit takes a function, not {type(function).__name__}")
+    return Jitted(function, {"threads": threads, "fast_math": bool(fast_math), "fuse": bool(fuse)})

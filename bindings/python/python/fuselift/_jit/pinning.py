@@ -1,0 +1,127 @@
+"""Checks on what traced code gets as it is, and not as a stand-in.
+
+Such code can read and compute whatever it likes, so a later call must find the same contents. Of classes, modules
+and instances, only the attributes count whose names occur in code that ran.
+"""
+
+import types
+from typing import Any
+
+import numpy as np
+
+from .errors import is_library
+from .program import Slot
+from .purity import VALUE_TYPES, is_constant, is_plain_instance, is_users
+from .scalars import require_equal
+from .trace import Trace, refuse
+from .tracer import TracedData
+
+
+class Pins:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._names: set[str] = set()
+        self._codes: set[tuple[types.CodeType, int]] = set()
+        self._seen: dict[int, object] = {}
+        # Each object whose attributes may have been read, with those that it had when we first saw it.
+        self._holders: list[tuple[Any, dict[str, Any]]] = []
+
+    def on_call(self, frame: types.FrameType, event: str, argument: object) -> None:
+        """For `sys.settrace`: sees each function that starts, and pins the globals of one that has the real ones."""
+        space, code = frame.f_globals, frame.f_code
+        if is_library(dict.get(space, "__name__")) or (code, id(space)) in self._codes:
+            return
+        self._codes.add((code, id(space)))
+        self._names.update(code.co_names, (constant for constant in code.co_consts if type(constant) is str))
+        if type(space) is dict:
+            for name in filter(space.__contains__, code.co_names):
+                self.pin(space[name], self._trace.program.item(space, name))
+            if {"open", "input", "eval", "exec", "globals", "print"} & {*code.co_names} - space.keys():
+                self._trace.distrust(f"{code.co_qualname} has side effects")
+
+    def pin(self, value: Any, source: Slot) -> None:
+        program, kind = self._trace.program, type(value)
+        if isinstance(value, VALUE_TYPES) or kind in (slice, set):
+            require_equal(source, value.copy() if kind is set else value)
+        elif kind is np.ndarray and not value.dtype.hasobject:
+            program.add("type", source, kind)
+            for name in ("dtype", "shape"):
+                program.add("equal", program.attribute(source, name), getattr(value, name))
+            program.add("equal", program.call(np.ndarray.tobytes, source), value.tobytes())
+        else:
+            program.add("is", source, value)
+            if id(value) not in self._seen:
+                self._seen[id(value)] = value
+                self._pin_contents(value, source)
+
+    def _pin_contents(self, value: Any, source: Slot) -> None:
+        program, kind = self._trace.program, type(value)
+        if kind is list or isinstance(value, tuple):
+            for item, slot in zip(value, program.unpack(source, len(value)), strict=True):
+                self.pin(item, slot)
+        elif kind is dict:
+            for item, slot in zip(value.values(), program.entries(source, value), strict=True):
+                self.pin(item, slot)
+        elif kind is types.FunctionType and is_users(value):
+            self._holders.append((value, dict(vars(value))))
+            self._pin_attributes(value, "__code__", "__defaults__", "__kwdefaults__")
+            for cell in value.__closure__ or ():
+                self._pin_attributes(cell, "cell_contents")
+        elif kind in (types.MethodType, staticmethod, classmethod):
+            self._pin_attributes(value, "__func__", "__self__")
+        elif kind is types.ModuleType or (isinstance(value, type) and is_users(value)):
+            self.watch(value)
+        elif is_plain_instance(value) and hasattr(value, "__dict__"):
+            self.watch(value)
+            self.watch(kind)
+        elif not is_constant(value) and kind is not types.CodeType:
+            self._trace.distrust(f"it uses `{source.name}`, which may give something else each time")
+
+    def _pin_attributes(self, owner: Any, *names: str) -> None:
+        for name in names:
+            try:
+                value = getattr(owner, name)
+            except (AttributeError, ValueError):
+                continue
+            self.pin(value, self._trace.program.attribute(owner, name))
+
+    def has(self, value: object) -> bool:
+        """Whether each call checks that it finds this very object."""
+        return id(value) in self._seen
+
+    def watch(self, holder: Any) -> None:
+        """Has `finish` pin those of its attributes that may have been read."""
+        for space in filter(is_users, holder.__mro__) if isinstance(holder, type) else [holder]:
+            if not any(space is known for known, _ in self._holders):
+                self._holders.append((space, dict(vars(space))))
+
+    def finish(self) -> None:
+        program = self._trace.program
+        # Pinning an attribute may add a holder.
+        for holder, before in self._holders:
+            is_module = type(holder) is types.ModuleType
+            is_known = is_module and is_library(holder.__name__)
+            if not is_known:
+                self._note_assignments(holder, before)
+            for name, value in (dict(vars(holder)) if is_known else before).items():
+                is_special = name.startswith("__") and name.endswith("__")
+                is_used = type(value) is types.FunctionType and not is_module if is_special else name in self._names
+                if not is_used or type(value) in (property, types.MemberDescriptorType) or _is_field(value):
+                    continue
+                if not (is_known and is_constant(value)):
+                    self.pin(value, program.item(vars(holder), name))
+
+    def _note_assignments(self, holder: Any, before: dict[str, Any]) -> None:
+        """Later calls cannot repeat an assignment to a real object."""
+        for name, value in list(vars(holder).items()):
+            if name in self._names and value is not before.get(name, before):
+                place = f"{getattr(holder, '__name__', type(holder).__name__)}.{name}"
+                if isinstance(value, TracedData):
+                    setattr(holder, name, before[name]) if name in before else delattr(holder, name)
+                    refuse(f"an assignment of an array to {place}", "return the array instead")
+                self._trace.distrust(f"it assigns to `{place}`")
+
+
+def _is_field(value: object) -> bool:
+    """Whether it is how a class reaches a field or a cached property of its instances."""
+    return type(value).__name__ in ("_tuplegetter", "cached_property")

@@ -1,0 +1,73 @@
+"""fuselift.evaluate against numexpr."""
+
+import numexpr
+import numpy as np
+import pytest
+
+import fuselift
+from against_numpy import assert_same, floats
+
+VARIABLES = {"a": floats(4, 5), "b": floats(5), "i": np.arange(1, 6), "s": 2.5, "n": 3}
+offset = 10.0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2*a + sin(b)",
+        "-a**2 / (1 + abs(b)) ** 0.5 + s % 2 - n",
+        "where((a > 0) & ~(b < 0) | (a == b), a, 0)",
+        "arctan2(a, b) + log10(i) + expm1(a) + fmod(a, 0.3) + floor(a) + a.real + hypot(a, s)",
+        "(i << 2) + (i >> 1) + i % 2 + i // 2 + i ** n",
+        "i / 2",
+        "sum(a * b)",
+        "prod(a, axis=1)",
+        "max(a, 0)",
+        "isnan(sqrt(a)) != True",
+        "a",
+        "s * 2 + 1",
+    ],
+)
+def test_as_numexpr(text):
+    assert_same(fuselift.evaluate(text, VARIABLES), numexpr.evaluate(text, VARIABLES))
+
+
+def test_names_come_from_the_caller_or_the_dicts():
+    x = floats(3)
+    assert_same(fuselift.evaluate("x + offset"), x + offset)
+    assert_same(fuselift.evaluate("x + offset", global_dict={"offset": 1, "x": 5}), x + 1)
+    assert_same(fuselift.evaluate("x + offset", local_dict={"x": [1.0]}, offset=2), np.array([3.0]))
+    assert_same(fuselift.jit(lambda x: fuselift.evaluate("x * offset") + 1)(x), x * offset + 1)
+    with pytest.raises(KeyError, match="missing"):
+        fuselift.evaluate("x + missing")
+
+
+def test_python_numbers_do_not_widen():
+    assert fuselift.evaluate("x * (s + 1) * 0.5", {"x": np.ones(2, np.float32), "s": 2.0}).dtype == np.float32
+
+
+def test_out():
+    x, small = floats(3), np.zeros((2, 3), np.int8)
+    assert fuselift.evaluate("x * 2", out=x) is x
+    assert_same(x, floats(3) * 2)
+    with pytest.raises(TypeError, match="float64 to int8"):
+        fuselift.evaluate("x", out=small)
+    assert_same(fuselift.evaluate("x", out=small, casting="unsafe"), np.stack([x, x]).astype(np.int8))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("called()", "a.sum()", "a.__class__", "a[0]", "(lambda: 1)()", "[a for a in b]", "(a := 1)", "'text'"),
+        *("a if b else a", "a and b", "0 < a < 1", "sin(a, b)", "sum(a, axis=n)", "a @ b", "2j * a", "", "a +", "a\0"),
+        "(" * 1000 + "a" + ")" * 1000,
+    ],
+    ids=lambda text: repr(text[:20]),
+)
+def test_anything_else_is_refused_and_not_run(text):
+    with pytest.raises(ValueError, match="expression|axis"):
+        fuselift.evaluate(text, {**VARIABLES, "called": pytest.fail})
+
+
+def test_constants_are_not_pythons_unbounded_integers():
+    assert fuselift.evaluate("9**9**9 + (1 << 10**10)").dtype == np.int64

@@ -1,0 +1,114 @@
+"""What cannot be compiled is refused by name, and bad input raises an ordinary exception."""
+
+import numpy as np
+import pytest
+import scipy.special
+
+import fuselift
+from against_numpy import assert_same, floats
+
+X = floats(4, 3)
+MASKED = np.ma.masked_less(X, 0)
+
+
+def swallowing(x):
+    try:
+        return x if x.sum() > 0 else -x
+    except TypeError:
+        return x * 0
+
+
+@pytest.mark.parametrize(
+    ("function", "named"),
+    [
+        (lambda x: x if x.sum() > 0 else -x, "a branch"),
+        (lambda x: np.fft.fft(x), "numpy.fft.fft"),
+        (lambda x: np.unique(x), "numpy.unique"),
+        (lambda x: np.linalg.svd(x), "numpy.linalg.svd"),
+        (lambda x: scipy.special.gamma(x), "gamma"),
+        (lambda x: np.maximum.accumulate(x), "maximum.accumulate"),
+        (lambda x: x.tolist(), "tolist"),
+        (lambda x: x[: x.argmax()], "a bound of a slice"),
+        (lambda x: x[x > 0] + x[x < 0], "different masks"),
+        (lambda x: x * 1j, "complex"),
+        (lambda x: x.astype(complex), "complex"),
+        (lambda x: x + MASKED, "MaskedArray"),
+        (lambda x: np.ma.masked_less(x, 0), "elements of a traced array"),
+        (lambda x: np.random.normal(x), "elements of a traced array"),
+    ],
+)
+def test_the_error_names_the_cause_and_the_line(function, named):
+    with pytest.raises(fuselift.TraceError, match=named) as caught:
+        fuselift.jit(function)(X)
+    assert f'test_jit_errors.py", line {function.__code__.co_firstlineno}\n' in str(caught.value)
+
+
+def test_a_refusal_cannot_be_swallowed():
+    with pytest.raises(fuselift.TraceError, match="a branch"):
+        fuselift.jit(swallowing)(X)
+
+
+class Subclass(np.ndarray):
+    pass
+
+
+@pytest.mark.parametrize(
+    "bad", [MASKED, X.view(Subclass), X + 1j, X.astype(object), X.astype(str), X.astype("g"), 1j, "1"]
+)
+def test_what_is_no_plain_array_is_refused_after_one_that_is(bad):
+    jitted = fuselift.jit(lambda x, y: x * y)
+    jitted(X, X)
+    jitted(X, 1.0)
+    with pytest.raises(TypeError):
+        jitted(X, bad)
+
+
+def test_memory_maps_and_dlpack_tensors_are_arrays(tmp_path):
+    class Tensor:
+        def __dlpack__(self, **options):
+            return X.__dlpack__(**options)
+
+    mapped = np.memmap(tmp_path / "array", X.dtype, "w+", shape=X.shape)
+    fuselift.jit(lambda target, x: np.copyto(target, x * 2))(mapped, Tensor())
+    assert_same(np.asarray(mapped), X * 2)
+
+
+def test_wrong_shapes_are_named_also_after_right_ones():
+    jitted = fuselift.jit(lambda x, y: x + y)
+    jitted(X, X)
+    with pytest.raises(ValueError, match=r"\(4, 3\) \(3, 4\)"):
+        jitted(X, X.T)
+    with pytest.raises(TypeError, match="missing 1 required"):
+        jitted(X)
+    with pytest.raises(ValueError, match="rank"):
+        jitted(np.ones((1,) * 17), X)
+    with pytest.raises(MemoryError):
+        jitted(np.broadcast_to(1.0, (1 << 28, 1)), np.broadcast_to(1.0, 1 << 28))
+
+
+@pytest.mark.parametrize("function", [lambda x, i: x[i], lambda x, i: x[0, i], lambda x, i: x[i * 0, i]])
+def test_an_index_out_of_range(function):
+    jitted = fuselift.jit(function)
+    jitted(X, np.array([0, 1]))
+    for bad in np.array([0, 4]), np.array([-5, 0]), 4:
+        with pytest.raises(IndexError, match="out of"):
+            jitted(X, bad)
+
+
+def test_a_read_only_argument_is_not_written():
+    x = X.copy()
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        fuselift.jit(lambda x: x.fill(0))(x)
+    assert_same(x, X)
+
+
+def test_a_traced_array_that_escapes_says_so():
+    class Box:
+        pass
+
+    def leak(x):
+        Box.kept = x + 1
+
+    with pytest.raises(fuselift.TraceError, match="Box.kept"):
+        fuselift.jit(leak)(X)
