@@ -83,7 +83,7 @@ pub use client::{
     LoadedExecutable, Loader, Started,
 };
 #[cfg(feature = "compiler")]
-pub use compile::{Backend, CompileOptions, Stage};
+pub use compile::{Backend, CompileOptions, ExportOptions, Stage};
 pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};

@@ -3,6 +3,8 @@
 //! What depends only on the graph happens in [`Executable::compile`]. What depends on a call's
 //! sizes and strides happens when a call first needs it, in [`Jit::specialise`].
 
+#[allow(dead_code, unused_imports)]
+pub(crate) mod ahead;
 mod arena;
 mod cached;
 mod dump;
@@ -18,6 +20,7 @@ use std::sync::Arc;
 use fuselift_ir::{Error, ErrorKind, Graph, Result, interpret};
 use rustc_hash::FxHashMap;
 
+pub use ahead::ExportOptions;
 pub(crate) use cached::ExecutableCache;
 pub use dump::Stage;
 pub use options::{Backend, CompileOptions};
@@ -50,8 +53,7 @@ impl Executable {
 
         let evaluator = (options.backend == Backend::Interpreter).then(|| interpreting(graph.clone()));
         let jit = Jit {
-            is_model: kernels.iter().any(Kernel::has_contraction)
-                && graph.constants().iter().any(|constant| constant.shape().len() > 1),
+            is_model: is_model(graph, &kernels),
             kernels: kernels.into_iter().map(Arc::new).collect(),
             routines,
             emitter,
@@ -96,12 +98,16 @@ fn run_passes(
     Ok(Part { graph: simplified, abbreviations, fusion, first_kernel, bindings, inner })
 }
 
+/// Whether it multiplies and has weights. Its sizes then tend to drift, and its kernels are many.
+fn is_model(graph: &Graph, kernels: &[Kernel]) -> bool {
+    kernels.iter().any(Kernel::has_contraction) && graph.constants().iter().any(|constant| constant.shape().len() > 1)
+}
+
 /// Makes an executable's machine code on demand.
 struct Jit {
     kernels: Vec<Arc<Kernel>>,
     /// They are numbered after the fused kernels.
     routines: Vec<Routine>,
-    /// Whether it multiplies and has weights. Its sizes then tend to drift, and its kernels are many.
     is_model: bool,
     emitter: Emitter,
     features: FeatureSet,

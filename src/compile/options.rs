@@ -86,14 +86,17 @@ impl CompileOptions {
     }
 
     pub(super) fn target(&self) -> Result<(Emitter, FeatureSet)> {
-        let unsupported = |message: String| Err(Error::new(ErrorKind::Unsupported, message));
         let features = self.features.unwrap_or_else(FeatureSet::host);
         features.check_available()?;
+        Ok((self.emitter(features)?, features))
+    }
+
+    /// The back end for a feature set, which this CPU need not have.
+    pub(crate) fn emitter(&self, features: FeatureSet) -> Result<Emitter> {
+        let unsupported = |message: String| Err(Error::new(ErrorKind::Unsupported, message));
         match (self.backend, Emitter::wide(features)) {
-            (Backend::Cranelift, _) | (Backend::Auto | Backend::Interpreter, None) => {
-                Ok((Emitter::Cranelift, features))
-            }
-            (_, Some(wide)) => Ok((wide, features)),
+            (Backend::Cranelift, _) | (Backend::Auto | Backend::Interpreter, None) => Ok(Emitter::Cranelift),
+            (_, Some(wide)) => Ok(wide),
             _ if cfg!(feature = "x86") => {
                 unsupported(format!("the x86 back end needs the feature set avx2 or avx512, not {features}"))
             }

@@ -6,6 +6,9 @@
 //!
 //! A whole model has many kernels, and its sizes drift from call to call, as a decoder's past does.
 //! Its facts are *steady*: a question that only tunes is answered for a typical size, with no guard.
+//!
+//! A no means only "not known": it may cost speed, and must never be relied on. The one exception is
+//! whether an axis is empty. So code is right for any call that gets the same yeses, its *premises*.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -20,7 +23,7 @@ use super::{as_argument, is_of_block};
 const USUAL_SIZES: std::ops::RangeInclusive<i64> = 2..=4096;
 const TYPICAL_SIZE: i64 = 192;
 
-/// Without an example, only what holds for all values is true.
+/// Without an example, only what follows from the guards is true.
 #[derive(Default)]
 pub struct Facts<'a> {
     example: Option<&'a [i64]>,
@@ -28,6 +31,8 @@ pub struct Facts<'a> {
     guards: RefCell<Vec<Guard>>,
     /// The positions of the guards on each expression, its constant aside.
     guards_on: RefCell<FxHashMap<Dim, SmallVec<[usize; 2]>>>,
+    /// The yeses that were no guesses, if they are wanted.
+    premises: RefCell<Option<Vec<Guard>>>,
 }
 
 /// A condition on a launch's arguments.
@@ -49,6 +54,17 @@ impl<'a> Facts<'a> {
         Facts { example: Some(arguments), ..Facts::default() }
     }
 
+    /// For all calls that pass these guards.
+    pub fn given(guards: &[Guard]) -> Facts<'a> {
+        let facts = Facts::default();
+        guards.iter().for_each(|guard| facts.record(guard.value.clone(), guard.test));
+        facts
+    }
+
+    pub fn noting_premises(self) -> Facts<'a> {
+        Facts { premises: Some(Vec::new()).into(), ..self }
+    }
+
     pub fn steady(self, is_steady: bool) -> Facts<'a> {
         Facts { is_steady, ..self }
     }
@@ -57,9 +73,27 @@ impl<'a> Facts<'a> {
         self.guards.into_inner()
     }
 
+    pub fn premises(&self) -> Vec<Guard> {
+        Facts::given(self.premises.borrow().as_deref().unwrap_or_default()).into_guards()
+    }
+
+    /// Whether the guards so far show that this one passes.
+    pub fn proves(&self, wanted: &Guard) -> bool {
+        let (guards, constant) = (self.guards.borrow(), wanted.value.constant_term());
+        let implies = |known: &Guard| match (known.test, wanted.test) {
+            (Test::Zero | Test::NotNegative, Test::NotNegative) => known.value.constant_term() <= constant,
+            _ => known == wanted,
+        };
+        let guards_on = self.guards_on.borrow();
+        guards_on.get(&(&wanted.value - constant)).is_some_and(|alike| alike.iter().any(|&at| implies(&guards[at])))
+    }
+
     pub fn equal(&self, a: &Dim, b: impl Into<Dim>) -> bool {
         let difference = a - b;
-        let Some(value) = self.example_value(&difference) else { return false };
+        let Some(value) = self.example_value(&difference) else {
+            return self.proves(&Guard { value: difference, test: Test::Zero });
+        };
+        self.note_premise(value == 0, &difference, Test::Zero);
         self.record(difference, if value == 0 { Test::Zero } else { Test::NotZero });
         value == 0
     }
@@ -74,7 +108,7 @@ impl<'a> Facts<'a> {
 
     /// As [`at_most`](Self::at_most), for a choice that is right either way.
     pub fn seems_at_most(&self, a: &Dim, b: impl Into<Dim>) -> bool {
-        self.not_negative(self.typical(b.into() - a))
+        self.guess(|| self.not_negative(self.typical(b.into() - a)))
     }
 
     pub fn seems_at_least(&self, a: &Dim, b: impl Into<Dim>) -> bool {
@@ -88,7 +122,7 @@ impl<'a> Facts<'a> {
 
     /// As [`equal`](Self::equal), but false if it holds only for sizes that are not typical.
     pub fn is_usually_equal(&self, a: &Dim, b: Dim) -> bool {
-        self.equal(&self.typical(a - &b), 0) && self.equal(a, b)
+        self.guess(|| self.equal(&self.typical(a - &b), 0)) && self.equal(a, b)
     }
 
     /// With the typical size in place of each usual one, if the facts are steady.
@@ -135,9 +169,26 @@ impl<'a> Facts<'a> {
             let added: Dim = dim.terms().iter().filter(of_block).cloned().map(Dim::from).sum();
             return added.is_non_negative() && self.not_negative(dim - added);
         }
-        let Some(value) = self.example_value(&dim) else { return false };
+        let Some(value) = self.example_value(&dim) else {
+            return self.proves(&Guard { value: dim, test: Test::NotNegative });
+        };
+        self.note_premise(value >= 0, &dim, Test::NotNegative);
         self.record(if value >= 0 { dim } else { -dim - 1 }, Test::NotNegative);
         value >= 0
+    }
+
+    fn note_premise(&self, holds: bool, value: &Dim, test: Test) {
+        if let Some(premises) = self.premises.borrow_mut().as_mut().filter(|_| holds) {
+            premises.push(Guard { value: value.clone(), test });
+        }
+    }
+
+    /// Asks questions whose answers are no premises.
+    fn guess(&self, ask: impl FnOnce() -> bool) -> bool {
+        let premises = self.premises.take();
+        let answer = ask();
+        self.premises.replace(premises);
+        answer
     }
 
     fn example_value(&self, dim: &Dim) -> Option<i64> {

@@ -149,6 +149,14 @@ impl Session {
         Ok(executable)
     }
 
+    /// The graph that computes the named outputs, or all if none is named, for any feeds. If there is
+    /// no one such graph, the error is [`NeedsInputs`](ErrorKind::NeedsInputs).
+    pub fn graph(&self, outputs: &[&str]) -> Result<Graph> {
+        self.check_files()?;
+        let request = self.ports.request(&[], outputs.iter().copied())?;
+        Ok(self.source.graph(&self.ports, &request, Feeds::Any)?.0)
+    }
+
     /// Times each kernel of the runs that start from now on. It does nothing if they are being timed.
     pub fn start_profiling(&self) {
         self.profiler.start();

@@ -50,6 +50,16 @@ impl FeatureSet {
         }
     }
 
+    /// The one with this [name](Self::name).
+    pub fn from_name(name: &str) -> Option<FeatureSet> {
+        Self::ALL.iter().copied().find(|set| set.name() == name)
+    }
+
+    /// `x86_64` or `aarch64`.
+    pub fn architecture(self) -> &'static str {
+        if self.includes(Self::Neon) { "aarch64" } else { "x86_64" }
+    }
+
     /// Whether it multiplies and adds with one rounding. Sets that do all give the same bits.
     pub fn has_fma(self) -> bool {
         self != Self::Sse42

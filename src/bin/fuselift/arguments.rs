@@ -6,6 +6,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use fuselift::{Backend, CompileOptions, FeatureSet, Stage};
 
+use crate::compile::Export;
+
 /// Fuses a tensor graph into native CPU kernels, and runs, times or shows them.
 #[derive(Parser)]
 #[command(name = "fuselift", version)]
@@ -40,31 +42,60 @@ pub enum Command {
         #[arg(long, value_parser = one_of(Stage::ALL.iter().map(|&stage| (stage.name(), stage)).collect()))]
         stage: Stage,
     },
+    /// Write a model's code and weights to a file, which runs without the compiler
+    Compile(Export),
 }
 
 /// What to compile, how, and for which inputs.
 #[derive(Args)]
 pub struct Job {
-    /// A .fl or .onnx file
-    pub model: PathBuf,
-    /// The function to take from a .fl file that has several
-    #[arg(long, value_name = "NAME")]
-    pub function: Option<String>,
+    #[command(flatten)]
+    pub source: Source,
     /// Read the input NAME from a file; repeat for each input
     #[arg(long = "input", value_name = "NAME=FILE.npy", value_parser = named_file)]
     pub inputs: Vec<(String, PathBuf)>,
-    /// Compute only the output NAME; repeat for more [default: all]
-    #[arg(long = "output", value_name = "NAME")]
-    pub outputs: Vec<String>,
-    /// Replace the initializers of an ONNX model with the tensors of their names; repeat for more files
-    #[arg(long, value_name = "FILE.safetensors")]
-    pub weights: Vec<PathBuf>,
     /// Give the symbolic dimension NAME a size; repeat for each dimension
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
     pub dims: Vec<(String, i64)>,
     /// The most threads that a call uses [default: all available]
     #[arg(long, value_name = "N", value_parser = thread_count, help_heading = "Compilation")]
     threads: Option<usize>,
+    #[command(flatten)]
+    compilation: Compilation,
+    /// The instructions that the code may use
+    #[arg(long, default_value = "host", value_parser = one_of(feature_sets()), help_heading = "Compilation")]
+    features: FeatureSet,
+}
+
+impl Job {
+    pub fn compile_options(&self) -> CompileOptions {
+        let options = self.compilation.options().features(self.features);
+        match self.threads {
+            Some(threads) => options.threads(threads),
+            None => options,
+        }
+    }
+}
+
+/// A model, and which part of it.
+#[derive(Args)]
+pub struct Source {
+    /// A .fl or .onnx file
+    pub model: PathBuf,
+    /// The function to take from a .fl file that has several
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Compute only the output NAME; repeat for more [default: all]
+    #[arg(long = "output", value_name = "NAME")]
+    pub outputs: Vec<String>,
+    /// Replace the initializers of an ONNX model with the tensors of their names; repeat for more files
+    #[arg(long, value_name = "FILE.safetensors")]
+    pub weights: Vec<PathBuf>,
+}
+
+/// How to compile, on demand or ahead of time.
+#[derive(Args)]
+pub struct Compilation {
     /// Compile one kernel for each op
     #[arg(long, help_heading = "Compilation")]
     no_fuse: bool,
@@ -77,23 +108,12 @@ pub struct Job {
     /// What makes the code
     #[arg(long, default_value = "auto", value_parser = one_of(backends()), help_heading = "Compilation")]
     backend: Backend,
-    /// The instructions that the code may use
-    #[arg(long, default_value = "host", value_parser = one_of(feature_sets()), help_heading = "Compilation")]
-    features: FeatureSet,
 }
 
-impl Job {
-    pub fn compile_options(&self) -> CompileOptions {
-        let options = CompileOptions::new()
-            .backend(self.backend)
-            .features(self.features)
-            .fuse(!self.no_fuse)
-            .vectorize(!self.no_vectorize)
-            .fast_math(self.fast_math);
-        match self.threads {
-            Some(threads) => options.threads(threads),
-            None => options,
-        }
+impl Compilation {
+    pub fn options(&self) -> CompileOptions {
+        let options = CompileOptions::new().backend(self.backend).fast_math(self.fast_math);
+        options.fuse(!self.no_fuse).vectorize(!self.no_vectorize)
     }
 }
 
@@ -129,7 +149,7 @@ fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
     }
 }
 
-fn named_size(text: &str) -> Result<(String, i64), &'static str> {
+pub fn named_size(text: &str) -> Result<(String, i64), &'static str> {
     text.rsplit_once('=')
         .and_then(|(name, size)| Some((name.to_owned(), size.parse().ok()?)))
         .filter(|(name, size)| !name.is_empty() && *size >= 0)

@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod call;
+mod compile;
 mod inputs;
 mod model;
 mod npy;
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
         Command::Run { job, output_dir, profile } => run(&job, output_dir.as_deref(), profile.as_deref()),
         Command::Bench { job, json, profile } => bench(&job, json, profile.as_deref()),
         Command::Dump { job, stage } => dump(&job, stage),
+        Command::Compile(export) => compile::write(&export).map(|()| String::new()),
     };
     match text.and_then(|text| write_to_stdout(&text)) {
         Ok(()) => ExitCode::SUCCESS,

@@ -4,27 +4,43 @@ use std::fs;
 use std::path::Path;
 
 use fuselift::ir::{self, Graph, Module};
-use fuselift::{Session, SessionOptions};
+use fuselift::{CompileOptions, Session, SessionOptions};
 
-use crate::arguments::Job;
+use crate::arguments::Source;
 use crate::{Result, quoted, refuse_lfs_pointer};
 
-pub fn load(job: &Job) -> Result<Session> {
-    let (path, compile_options) = (&job.model, job.compile_options());
+pub fn load(source: &Source, compile_options: CompileOptions) -> Result<Session> {
+    let path = &source.model;
     let in_file = |error| format!("{}: {error}", path.display());
-    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("onnx") if job.function.is_some() => Err("--function is for .fl files".into()),
+    match extension(path).as_deref() {
+        Some("onnx") if source.function.is_some() => Err("--function is for .fl files".into()),
         Some("onnx") => {
             let options = SessionOptions::new().compile_options(compile_options);
-            Ok(Session::load(path, &job.weights.iter().fold(options, SessionOptions::safetensors))?)
+            Ok(Session::load(path, &source.weights.iter().fold(options, SessionOptions::safetensors))?)
         }
-        Some("fl") if !job.weights.is_empty() => Err("--weights is for .onnx files".into()),
+        Some("fl") if !source.weights.is_empty() => Err("--weights is for .onnx files".into()),
         Some("fl") => {
-            let graph = parse(path).and_then(|module| choose(module.into_functions(), job.function.as_deref()));
+            let graph = parse(path).and_then(|module| choose(module.into_functions(), source.function.as_deref()));
             Ok(Session::from_graph(graph.map_err(in_file)?, &compile_options)?)
         }
         _ => Err(in_file("the name of a model must end in .fl or .onnx".into()).into()),
     }
+}
+
+/// The one that the command line chooses, or else all that the model has.
+pub fn functions(source: &Source) -> Result<Vec<Graph>> {
+    let is_whole = source.function.is_none() && source.outputs.is_empty() && source.weights.is_empty();
+    if is_whole && extension(&source.model).as_deref() == Some("fl") {
+        return Ok(parse(&source.model)
+            .map_err(|error| format!("{}: {error}", source.model.display()))?
+            .into_functions());
+    }
+    let outputs: Vec<&str> = source.outputs.iter().map(String::as_str).collect();
+    Ok(vec![load(source, CompileOptions::new())?.graph(&outputs)?])
+}
+
+fn extension(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_str()?.to_ascii_lowercase())
 }
 
 fn parse(path: &Path) -> Result<Module> {

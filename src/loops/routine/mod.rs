@@ -85,6 +85,12 @@ impl Routine {
         Some(Specialised { routine: self, tasks: walk.tasks(), work, scratch_bytes, walk, is_short, is_packed })
     }
 
+    /// It has nothing to do if one of these is 0.
+    pub fn extents(self) -> Vec<Dim> {
+        let first = if matches!(self.kind, Kind::ArgSort { .. }) { 1 } else { 2 };
+        (first..2 + self.rank).map(|position| argument_symbol(position, false).into()).collect()
+    }
+
     /// The dtypes of the result and the operands.
     fn tensors(self) -> Vec<DType> {
         match self.kind {

@@ -1,0 +1,148 @@
+//! Imagines calls of a function, the likeliest first.
+
+use fuselift_ir::{Constraint, Signature, Symbol};
+
+use super::Coverage;
+
+/// One size of each class that the scheduler tells apart, by how often users meet it.
+const LADDER: [i64; 16] = [128, 1, 16, 1024, 8, 4, 2, 3, 1 << 16, 5, 32, 1 << 22, 64, 256, 4096, 1 << 25];
+/// Larger sizes differ from symbol to symbol, so that no two axes are equal by chance.
+const LARGEST_SHARED: i64 = 4;
+const MOST_EXAMPLES: usize = 300;
+/// No imagined input has more elements.
+const MOST_ELEMENTS: i64 = 1 << 28;
+
+pub struct Example {
+    /// One for each of the plan's bindings, in their order.
+    pub sizes: Vec<(Symbol, i64)>,
+    /// Of whatever depends on data.
+    pub other_size: i64,
+    pub arrangement: Arrangement,
+    /// Whether it gets a variant however many the kernel has.
+    pub is_required: bool,
+}
+
+/// How the caller's tensors lie in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arrangement {
+    Dense,
+    /// Dense, and aligned only to an element.
+    Unaligned,
+    /// With dense rows and gaps between them, as in a slice of a larger tensor.
+    Sliced,
+}
+
+pub fn imagine(signature: &Signature, coverage: &Coverage) -> Vec<Example> {
+    let symbols = symbols_of(signature);
+    let example = |rungs: &[usize], given: &[(String, i64)]| {
+        let given_size = |symbol: &Symbol| Some(given.iter().find(|(name, _)| symbol.name() == Some(name))?.1);
+        let size = |(position, symbol): (usize, &Symbol)| {
+            let size = LADDER[rungs[position + 1]];
+            let apart = if size > LARGEST_SHARED { position as i64 % (size / 2) } else { 0 };
+            (symbol.clone(), given_size(symbol).unwrap_or(size + apart))
+        };
+        let sizes = symbols.iter().enumerate().map(size).collect();
+        let mut example =
+            Example { sizes, other_size: LADDER[rungs[0]], arrangement: Arrangement::Dense, is_required: true };
+        example.meet(&signature.constraints, |symbol| given_size(symbol).is_none());
+        example
+    };
+    let typical = vec![0; symbols.len() + 1];
+    let mut examples: Vec<Example> = coverage.examples.iter().map(|given| example(&typical, given)).collect();
+    examples.push(example(&typical, &[]));
+    let others = rungs(symbols.len()).into_iter().map(|rungs| Example { is_required: false, ..example(&rungs, &[]) });
+    examples.extend(others.filter(|example| example.fits_in_memory(signature)));
+    examples.push(Example { arrangement: Arrangement::Unaligned, ..example(&typical, &[]) });
+    if !coverage.dense_only {
+        examples.push(Example { arrangement: Arrangement::Sliced, ..example(&typical, &[]) });
+    }
+    examples
+}
+
+/// In the order in which the plan binds them.
+pub fn symbols_of(signature: &Signature) -> Vec<Symbol> {
+    let mut symbols: Vec<Symbol> = Vec::new();
+    for input in &signature.inputs {
+        for symbol in input.host_values.iter().chain(input.ty.shape.iter().filter_map(|size| size.as_symbol())) {
+            if !symbols.contains(symbol) {
+                symbols.push(symbol.clone());
+            }
+        }
+    }
+    symbols
+}
+
+/// Positions on the ladder, for what depends on data and then for each symbol, the lowest sums first.
+fn rungs(symbols: usize) -> Vec<Vec<usize>> {
+    let mut all: Vec<Vec<usize>> = (1..LADDER.len()).map(|rung| vec![rung; symbols + 1]).collect();
+    // Each of these is made once, by raising no position before the last that was raised.
+    let mut level = vec![(vec![0; symbols + 1], 1)];
+    while !level.is_empty() && all.len() < MOST_EXAMPLES {
+        let raised = level.iter().flat_map(|(rungs, first): &(Vec<usize>, usize)| {
+            (*first..=symbols).filter(|&position| rungs[position] + 1 < LADDER.len()).map(move |position| {
+                let mut rungs = rungs.clone();
+                rungs[position] += 1;
+                (rungs, position)
+            })
+        });
+        level = raised.take(MOST_EXAMPLES - all.len()).collect();
+        all.extend(level.iter().map(|(rungs, _)| rungs.clone()));
+    }
+    // A call in which all sizes are alike is as likely as one in which two have left the typical one.
+    let is_alike = |rungs: &[usize]| rungs[0] != 0;
+    all.sort_by_key(|rungs| if is_alike(rungs) { rungs[0] * symbols.clamp(1, 2) } else { rungs.iter().sum() });
+    all
+}
+
+impl Example {
+    /// Those with longer axes come later.
+    pub fn magnitude(&self) -> impl Ord + use<> {
+        let mut sizes: Vec<i64> = self.sizes.iter().map(|(_, size)| *size).collect();
+        sizes.sort_unstable();
+        (self.arrangement == Arrangement::Dense, sizes, self.other_size)
+    }
+
+    fn size_of(&self, symbol: &Symbol) -> Option<i64> {
+        self.sizes.iter().find(|(own, _)| own == symbol).map(|(_, size)| *size)
+    }
+
+    fn fits_in_memory(&self, signature: &Signature) -> bool {
+        let elements = signature.inputs.iter().map(|input| &input.ty).chain(signature.outputs.iter().map(|o| &o.ty));
+        let size_of = |symbol: &Symbol| self.size_of(symbol).or(Some(self.other_size));
+        elements.map(|ty| ty.elements().evaluate(&size_of)).all(|count| count.is_some_and(|n| n <= MOST_ELEMENTS))
+    }
+
+    /// Changes sizes until the constraints hold, as far as one change for each does that. A call
+    /// that stays impossible only makes a variant that nothing uses.
+    fn meet(&mut self, constraints: &[Constraint], may_change: impl Fn(&Symbol) -> bool) {
+        for constraint in constraints.iter().chain(constraints) {
+            let Some(excess) = self.excess(constraint).filter(|&excess| excess != 0) else { continue };
+            let mut involved = Vec::new();
+            for side in [&constraint.left, &constraint.right] {
+                side.for_each_symbol(|symbol| involved.extend(self.sizes.iter().position(|(own, _)| own == symbol)));
+            }
+            involved.sort_unstable();
+            involved.dedup();
+            let alike: Vec<i64> = involved.iter().map(|&position| self.sizes[position].1).collect();
+            involved.retain(|&position| may_change(&self.sizes[position].0));
+            'search: for &position in involved.iter().rev() {
+                let size = self.sizes[position].1;
+                let nearby = [size.saturating_sub(excess), size.saturating_add(excess), size - size % 32];
+                for candidate in nearby.into_iter().chain(alike.iter().copied()).filter(|&size| size > 0) {
+                    self.sizes[position].1 = candidate;
+                    if self.excess(constraint) == Some(0) {
+                        break 'search;
+                    }
+                }
+                self.sizes[position].1 = size;
+            }
+        }
+    }
+
+    /// By how much the constraint fails.
+    fn excess(&self, constraint: &Constraint) -> Option<i64> {
+        let value_of = |symbol: &Symbol| self.size_of(symbol);
+        let (left, right) = (constraint.left.evaluate(&value_of)?, constraint.right.evaluate(&value_of)?);
+        if constraint.relation.holds(left, right) { Some(0) } else { left.checked_sub(right) }
+    }
+}
