@@ -38,7 +38,7 @@ pub struct Estimate {
     views_of_leaf: Option<u8>,
     /// For a reduction, and for elementwise functions of one, how many elements it combines.
     pub row_length: Option<Dim>,
-    /// Whether it is an elementwise function of a contraction, and so may be its epilogue.
+    /// Whether it is a function of a contraction with no reduction between, and so may be its epilogue.
     pub follows_contraction: bool,
     /// Whether it is the same in every call.
     is_constant: bool,

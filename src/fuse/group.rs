@@ -8,8 +8,16 @@ use crate::indexing::{
     Domain, Facts, Index, Linear, SMALL, as_axis, as_lookup, axis_symbol, flatten, mentions, with_axis,
 };
 
+pub type Axes = SmallVec<[usize; 8]>;
+
 #[derive(Default)]
 pub struct Group {
+    /// Tells it from all others, whatever their order.
+    pub(super) id: usize,
+    /// The groups that run before it in the same kernel, in order. See [`chain`](super::chain).
+    pub earlier: Vec<Group>,
+    /// In a chain, the outer axes that count the rows.
+    pub row_axes: Axes,
     pub domain: Domain,
     /// The values that it stores.
     pub roots: Vec<Root>,
@@ -38,6 +46,11 @@ pub struct Root {
 }
 
 impl Group {
+    /// Itself, after those that are chained before it.
+    pub fn parts(&self) -> impl Iterator<Item = &Group> {
+        self.earlier.iter().chain([self])
+    }
+
     pub(super) fn add(&mut self, node: NodeId, op: &Op, loads: usize) {
         self.members.push(node);
         self.size.add(op, loads);
@@ -179,15 +192,21 @@ fn after_splits(dim: &Dim, splits: &[(usize, Dim)], domain: &Domain) -> Dim {
 }
 
 /// The axes, in the domain's order, whose points the index maps one to one onto the elements of `shape`.
-fn enumerated_axes(index: &Index, shape: &[Dim], domain: &Domain) -> Option<SmallVec<[usize; 8]>> {
+fn enumerated_axes(index: &Index, shape: &[Dim], domain: &Domain) -> Option<Axes> {
+    let used = enumerating_axes(index, shape, domain)?;
+    Some(domain.axes().into_iter().filter(|axis| used.contains(axis)).collect())
+}
+
+/// The same axes in the order of the elements, the slowest first.
+pub(super) fn enumerating_axes(index: &Index, shape: &[Dim], domain: &Domain) -> Option<Axes> {
     let Linear { mut strides, rest } = Linear::of(&flatten(index, shape));
-    let used: SmallVec<[usize; 8]> = strides.iter().map(|(axis, _)| *axis).collect();
-    let mut covered = Dim::ONE;
+    let (mut used, mut covered) = (Axes::new(), Dim::ONE);
     while !strides.is_empty() {
         let (axis, _) = strides.swap_remove(strides.iter().position(|(_, stride)| *stride == covered)?);
         covered = covered * domain.extent(axis);
+        used.insert(0, axis);
     }
     // An empty tensor flattens to nothing, whatever its index is.
     let is_whole = rest == 0 && covered != 0 && covered == shape.iter().product::<Dim>();
-    is_whole.then(|| domain.axes().into_iter().filter(|axis| used.contains(axis)).collect())
+    is_whole.then_some(used)
 }

@@ -7,6 +7,7 @@
 //! No cycle can form, because each group has a level, and a group loads only from higher levels.
 
 mod apart;
+mod chain;
 mod cost;
 mod group;
 mod print;
@@ -47,6 +48,7 @@ pub enum Reason {
     KernelFull,
     IndexTooComplex,
     CallbackOperand,
+    Chained,
 }
 
 impl Fusion {
@@ -56,8 +58,8 @@ impl Fusion {
     }
 
     /// Whether the group reads the node from memory, where another group has stored it.
-    pub fn loaded_by(&self, node: NodeId, group: usize) -> bool {
-        self.homes[node.index()].is_some_and(|home| home as usize != group)
+    pub fn loaded_by(&self, node: NodeId, group: &Group) -> bool {
+        self.homes[node.index()].is_some_and(|home| home as usize != group.id)
     }
 }
 
@@ -75,6 +77,7 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         uses: vec![Uses::new(); graph.len()],
         frames: FxHashMap::default(),
         pieces: 0,
+        links: FxHashMap::default(),
         next_binder: 0,
         fusion: Fusion {
             groups: Vec::new(),
@@ -85,6 +88,9 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         },
     };
     graph.nodes().rev().for_each(|node| fuser.visit(node));
+    if enabled {
+        chain::join_chains(graph, &mut fuser.fusion, &fuser.links);
+    }
     in_running_order(fuser.fusion)
 }
 
@@ -114,6 +120,7 @@ struct Fuser<'a> {
     uses: Vec<Uses>,
     /// The latest group that runs over a shape, in each family: where a sibling can join.
     frames: FxHashMap<(usize, Shape), Use>,
+    links: chain::Links,
     /// How many pieces have been numbered.
     pieces: usize,
     /// The group of the next node that binds symbols.
@@ -136,6 +143,12 @@ impl Fuser<'_> {
         } else if let Some(reason) = is_output.then_some(Reason::Output).or_else(|| self.reason_to_store(node, &uses)) {
             let home = self.store(node, &uses, reason);
             self.fusion.homes[node.index()] = Some(home.group as u32);
+            if let [only] = &uses[..]
+                && !only.is_partial()
+                && self.estimates[node.index()].follows_contraction
+            {
+                self.links.insert(node, only.clone());
+            }
             uses = Uses::from_buf([home]);
         }
         for used in uses {
@@ -295,6 +308,7 @@ impl Fuser<'_> {
             }
             _ => self.graph.ty(node).shape.iter().map(|size| group.domain.add(size, false)).collect(),
         };
+        group.id = self.fusion.groups.len();
         self.fusion.groups.push(group);
         Use { group: self.fusion.groups.len() - 1, index, piece: None }
     }
@@ -377,14 +391,13 @@ fn families(graph: &Graph) -> Vec<usize> {
 fn in_running_order(mut fusion: Fusion) -> Fusion {
     let mut numbered: Vec<(usize, Group)> = std::mem::take(&mut fusion.groups).into_iter().enumerate().collect();
     numbered.sort_by_key(|(number, group)| std::cmp::Reverse((group.level, *number)));
-    let mut positions = vec![0; numbered.len()];
-    for (number, group) in numbered {
-        positions[number] = fusion.groups.len() as u32;
+    for (_, group) in numbered {
         match group.opaque {
             Some(node) => fusion.callbacks.push((fusion.groups.len(), node)),
+            // It has joined a chain.
+            None if group.roots.is_empty() => {}
             None => fusion.groups.push(group.finished()),
         }
     }
-    fusion.homes.iter_mut().flatten().for_each(|home| *home = positions[*home as usize]);
     fusion
 }

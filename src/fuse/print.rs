@@ -21,9 +21,11 @@ impl Fusion {
                 }
                 let Some(group) = self.groups.get(number) else { break };
                 writeln!(f, "kernel {}:", first + number)?;
-                group.members.iter().try_for_each(|&node| writeln!(f, "  {}", definition(graph, node)))?;
-                for root in &group.roots {
-                    writeln!(f, "  store {}: {}", name(graph, root.node), root.reason)?;
+                for part in group.parts() {
+                    part.members.iter().try_for_each(|&node| writeln!(f, "  {}", definition(graph, node)))?;
+                    for root in &part.roots {
+                        writeln!(f, "  store {}: {}", name(graph, root.node), root.reason)?;
+                    }
                 }
             }
             Ok(())
@@ -34,7 +36,7 @@ impl Fusion {
     pub fn group_of_each_node(&self) -> Vec<Option<usize>> {
         let mut numbers = vec![None; self.homes.len()];
         for (number, group) in self.groups.iter().enumerate().rev() {
-            group.members.iter().for_each(|member| numbers[member.index()] = Some(number));
+            group.parts().flat_map(|part| &part.members).for_each(|member| numbers[member.index()] = Some(number));
         }
         numbers
     }
@@ -43,7 +45,8 @@ impl Fusion {
 impl Group {
     /// What the user calls the things that it computes: a model's nodes, or else the values.
     pub fn node_names(&self, graph: &Graph) -> Vec<Arc<str>> {
-        let nodes = self.members.iter().copied().chain(self.roots.iter().map(|root| root.node));
+        let nodes =
+            self.parts().flat_map(|part| part.members.iter().copied().chain(part.roots.iter().map(|root| root.node)));
         let sources = nodes.map(|node| graph.describe_source(graph.source(node)));
         let names = sources.filter_map(|source| match &source.origin {
             Origin::Node(name) => Some(name),
@@ -84,6 +87,7 @@ impl Display for Reason {
             Reason::ReducedAcrossPieces => "a reduction runs across its pieces",
             Reason::KernelFull => "its user's kernel has reached the size cap",
             Reason::CallbackOperand => "it is an operand of a callback, or of another op that runs by itself",
+            Reason::Chained => "only a block of its rows at a time, in scratch, for the kernel's next stage",
             Reason::IndexTooComplex => "the views after it need too much index arithmetic",
         })
     }

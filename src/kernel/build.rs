@@ -62,11 +62,12 @@ pub struct Bindings {
 }
 
 pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> Result<(Kernel, Bindings)> {
+    let whole = &fusion.groups[group];
     let mut builder = KernelBuilder {
         graph,
         fusion,
-        group: &fusion.groups[group],
-        group_number: group,
+        whole,
+        group: whole,
         exprs: Expressions::default(),
         values: FxHashMap::default(),
         addresses: FxHashMap::default(),
@@ -74,23 +75,16 @@ pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> R
         packed: None,
         bindings: Bindings { arguments: vec![Argument::Shared], checks: Vec::new() },
     };
-    let mut stores = Vec::new();
-    for root in &builder.group.roots {
-        let value = builder.value(root.node, &root.index, None)?;
-        let outputs = fusion.outputs_of(root.node).iter().map(|&output| Storage::Output(output));
-        for storage in outputs.chain(fusion.outputs_of(root.node).is_empty().then_some(Storage::Temporary(root.node))) {
-            let place = builder.place(storage, root.node, &root.index)?;
-            let domain = &builder.group.domain;
-            let per_row = !domain.inner_axes().is_empty() && !root.index.iter().any(|dim| domain.reaches_inside(dim));
-            stores.push(Store { place, value, per_row });
-        }
-    }
-    let nest = Nest { domain: builder.group.domain.clone(), stores };
-    let mut kernel = Kernel { exprs: builder.exprs, nest, strided: builder.strided };
+    let earlier = whole.earlier.iter().map(|part| builder.nest(part)).collect::<Result<_>>()?;
+    let nest = builder.nest(whole)?;
+    let row_axes = whole.parts().filter(|_| !whole.earlier.is_empty()).map(|part| part.row_axes.to_vec()).collect();
+    let mut kernel = Kernel { exprs: builder.exprs, nest, earlier, row_axes, strided: builder.strided };
     pass_sizes_as_arguments(&mut kernel, &mut builder.bindings.arguments);
-    mark_decays(&mut kernel.exprs, &mut kernel.nest);
-    if fast_math {
-        relax(&mut kernel.exprs, &mut kernel.nest);
+    for nest in kernel.earlier.iter_mut().chain([&mut kernel.nest]) {
+        mark_decays(&mut kernel.exprs, nest);
+        if fast_math {
+            relax(&mut kernel.exprs, nest);
+        }
     }
     Ok((kernel, builder.bindings))
 }
@@ -98,8 +92,9 @@ pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> R
 struct KernelBuilder<'a> {
     graph: &'a Graph,
     fusion: &'a Fusion,
+    whole: &'a Group,
+    /// The part of it that is being built.
     group: &'a Group,
-    group_number: usize,
     exprs: Expressions,
     values: FxHashMap<(NodeId, Index, Option<ExprId>), ExprId>,
     addresses: FxHashMap<Storage, usize>,
@@ -109,7 +104,22 @@ struct KernelBuilder<'a> {
     packed: Option<(NodeId, Index)>,
 }
 
-impl KernelBuilder<'_> {
+impl<'a> KernelBuilder<'a> {
+    fn nest(&mut self, group: &'a Group) -> Result<Nest> {
+        self.group = group;
+        self.values.clear();
+        let (domain, mut stores) = (&group.domain, Vec::new());
+        for root in &group.roots {
+            let (value, outputs) = (self.value(root.node, &root.index, None)?, self.fusion.outputs_of(root.node));
+            let per_row = !domain.inner_axes().is_empty() && !root.index.iter().any(|dim| domain.reaches_inside(dim));
+            let temporary = outputs.is_empty().then_some(Storage::Temporary(root.node));
+            for storage in outputs.iter().map(|&output| Storage::Output(output)).chain(temporary) {
+                stores.push(Store { place: self.place(storage, root.node, &root.index)?, value, per_row });
+            }
+        }
+        Ok(Nest { domain: domain.clone(), stores })
+    }
+
     /// The element of `node` at `index`, which is in range if `when` holds.
     fn value(&mut self, node: NodeId, index: &Index, when: Option<ExprId>) -> Result<ExprId> {
         let key = (node, index.clone(), when);
@@ -132,7 +142,7 @@ impl KernelBuilder<'_> {
 
     fn storage_of(&self, node: NodeId) -> Option<Storage> {
         let is_in_memory = matches!(self.graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_));
-        (is_in_memory || is_routine(self.graph.op(node)) || self.fusion.loaded_by(node, self.group_number))
+        (is_in_memory || is_routine(self.graph.op(node)) || self.fusion.loaded_by(node, self.group))
             .then(|| Storage::of(self.graph, self.fusion, node))
     }
 
@@ -275,6 +285,9 @@ impl KernelBuilder<'_> {
 
     fn place(&mut self, storage: Storage, node: NodeId, index: &Index) -> Result<Place> {
         let shape = &self.graph.ty(node).shape;
+        if let Some(nest) = self.whole.earlier.iter().position(|part| part.roots[0].node == node) {
+            return Ok(Place { memory: Memory::Between(nest as u32), offset: flatten(index, shape) });
+        }
         let address = self.address(storage, shape);
         let offset = match storage {
             Storage::Input(_) | Storage::Output(_) => {
@@ -309,8 +322,10 @@ fn combining_op(op: ReduceOp) -> Result<BinaryOp> {
 fn pass_sizes_as_arguments(kernel: &mut Kernel, arguments: &mut Vec<Argument>) {
     let arguments = std::cell::RefCell::new(arguments);
     let renamed = |dim: &Dim| in_arguments(dim, &mut arguments.borrow_mut());
-    kernel.nest.change_dims(&mut kernel.exprs, renamed);
-    kernel.exprs = kernel.exprs.compacted(kernel.nest.stores.iter_mut().map(|store| &mut store.value));
+    let mut nests: Vec<&mut Nest> = kernel.earlier.iter_mut().chain([&mut kernel.nest]).collect();
+    nests.iter_mut().for_each(|nest| nest.change_dims(&mut kernel.exprs, renamed));
+    kernel.exprs =
+        kernel.exprs.compacted(nests.into_iter().flat_map(|nest| &mut nest.stores).map(|store| &mut store.value));
     kernel.strided.iter_mut().flat_map(|strided| &mut strided.shape).for_each(|size| *size = renamed(size));
 }
 

@@ -33,6 +33,8 @@ pub enum Memory {
     /// in memory, the columns of each [panel](crate::layout::PANEL) are interleaved. Only the tiles
     /// of a product read them.
     Panels(u32),
+    /// What the kernel's nest with this number stores for the next. The schedule finds room for it.
+    Between(u32),
     /// The running thread's own memory.
     Scratch,
     /// What one phase of a launch leaves for the next.

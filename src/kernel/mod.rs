@@ -19,6 +19,10 @@ use crate::indexing::Domain;
 pub struct Kernel {
     pub exprs: Expressions,
     pub nest: Nest,
+    /// The nests that run before it, each of which stores one value for the next.
+    pub earlier: Vec<Nest>,
+    /// If there are any: for each nest, the outer axes that count the rows that they all share.
+    pub row_axes: Vec<Vec<usize>>,
     /// The tensors whose strides are arguments: those of the caller.
     pub strided: Vec<Strided>,
 }
@@ -49,6 +53,10 @@ pub struct Strided {
 }
 
 impl Kernel {
+    pub fn nests(&self) -> impl Iterator<Item = &Nest> {
+        self.earlier.iter().chain([&self.nest])
+    }
+
     pub fn has_contraction(&self) -> bool {
         self.nest.live(&self.exprs).into_iter().any(|id| matches!(self.exprs.get(id), Expr::Product(..)))
     }

@@ -5,13 +5,19 @@ use std::fmt::{self, Display, Formatter};
 use fuselift_ir::Dim;
 use rustc_hash::FxHashMap;
 
-use super::{Expr, ExprId, Expressions, Kernel, Memory, Place};
+use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place};
 use crate::indexing::{axis_symbol, lookup_symbol};
 use crate::scalar::scalar_text;
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let domain = &self.nest.domain;
+        self.nests().try_for_each(|nest| self.write_nest(nest, f))
+    }
+}
+
+impl Kernel {
+    fn write_nest(&self, nest: &Nest, f: &mut Formatter<'_>) -> fmt::Result {
+        let domain = &nest.domain;
         for (title, axes) in [("for", domain.outer_axes()), ("reducing over", domain.inner_axes())] {
             let ranges: Vec<String> =
                 axes.iter().map(|&axis| format!("{} < {}", axis_symbol(axis), domain.extent(axis))).collect();
@@ -20,7 +26,7 @@ impl Display for Kernel {
             }
         }
         let mut printer = ExprPrinter::new(&self.exprs);
-        for store in &self.nest.stores {
+        for store in &nest.stores {
             let value = printer.define(store.value, 2, f)?;
             let note = if store.per_row { "  # once a row" } else { "" };
             writeln!(f, "    {} = {value}{note}", store.place)?;
@@ -34,6 +40,7 @@ impl Display for Place {
         match self.memory {
             Memory::Tensor(argument) => write!(f, "p{argument}[{}]", self.offset),
             Memory::Panels(argument) => write!(f, "panels(p{argument})[{}]", self.offset),
+            Memory::Between(nest) => write!(f, "between{nest}[{}]", self.offset),
             Memory::Scratch => write!(f, "scratch[{}]", self.offset),
             Memory::Shared => write!(f, "shared[{}]", self.offset),
         }

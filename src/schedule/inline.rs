@@ -1,11 +1,12 @@
-//! Nests that run inside a task of another: those that prepare a product's operands, and its epilogue.
+//! Nests that run inside a task of another: those that prepare a product's operands, its
+//! epilogue, and those of a chain.
 //!
 //! They cover one block, whose start and length are symbols that do not change while they run.
 
 use fuselift_ir::{DType, Dim};
 
 use super::{Range, Scheduler, Statement, task_symbol};
-use crate::indexing::{Domain, as_axis, block_symbol};
+use crate::indexing::{Domain, as_axis, axis_dim, block_symbol};
 use crate::kernel::{Expr, ExprId, Expressions, Nest, Rewriter};
 
 /// An axis in parts of nearly equal lengths. Each is a number of units, but the last takes the remainder too.
@@ -105,6 +106,10 @@ pub struct Positions(Vec<Dim>);
 impl Positions {
     pub fn new(domain: &Domain) -> Positions {
         Positions(vec![Dim::ZERO; domain.len()])
+    }
+
+    pub fn unchanged(domain: &Domain) -> Positions {
+        Positions((0..domain.len()).map(axis_dim).collect())
     }
 
     pub fn set(&mut self, axis: usize, position: Dim) {

@@ -2,8 +2,10 @@
 //!
 //! `layout` brings the axes into their best form, `pieces` cuts the domain where a concat or a pad
 //! changes sides, and `split` spreads a long reduction over phases. Each nest that is left becomes
-//! loops in `pointwise` or `reduction`. A matrix product has its own in `product`. The numbers that steer them are in `tuning`.
+//! loops in `pointwise` or `reduction`. A matrix product has its own in `product`, and
+//! a kernel of several nests in `chain`. The numbers that steer them are in `tuning`.
 
+mod chain;
 mod division;
 mod inline;
 mod layout;
@@ -72,7 +74,9 @@ pub fn schedule(kernel: &Kernel, facts: &Facts, capabilities: Capabilities, max_
     };
     let mut nest = kernel.nest.clone();
     let mut phases = Vec::new();
-    if scheduler.resolve_sizes(&mut nest, &kernel.strided) {
+    if !kernel.earlier.is_empty() {
+        phases.extend(scheduler.chain(kernel));
+    } else if scheduler.resolve_sizes(&mut nest, &kernel.strided) {
         scheduler.replace_divisions(&mut nest);
         phases = scheduler.phases_of(nest);
     }

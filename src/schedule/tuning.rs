@@ -67,6 +67,15 @@ pub fn product_block(copies_scalars: bool, strip: i64) -> (i64, i64) {
     (144, (columns / strip).max(1) * strip)
 }
 
+/// Up to this length, the rows of a chain's block fit the second cache.
+pub const SHORT_CHAINED_ROW: i64 = 384;
+
+/// The unit and the usual number of the rows in a chain's task. Each block copies the second
+/// factor of both products, so it cannot be much lower.
+pub fn chain_block(has_short_rows: bool) -> (i64, i64) {
+    (6, if has_short_rows { 144 } else { 96 })
+}
+
 /// The depth of a block: a strip of that many vectors stays in the nearest cache. One row uses no
 /// vector twice, so it is better off reading long streams.
 pub fn product_depth(rows: i64, dtype: DType) -> i64 {

@@ -15,7 +15,7 @@ impl PartPlanner<'_, '_> {
         let (graph, own, kernel) = (&self.part.graph, &self.part.fusion.groups[group], self.part.first_kernel + group);
         let (sizes, Bindings { arguments, checks, .. }) = (&mut self.planner.sizes, &self.part.bindings[group]);
         // A broadcast can make more points than any tensor has. Computing their number catches that.
-        sizes.operand(&own.domain.volume(&own.domain.axes()))?;
+        own.parts().try_for_each(|part| sizes.operand(&part.domain.volume(&part.domain.axes())).map(drop))?;
         let operand = |argument: &Argument| match argument {
             Argument::Shared => Ok(Operand::Constant(0)),
             Argument::Size(size) => sizes.operand(size),

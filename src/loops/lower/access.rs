@@ -187,7 +187,7 @@ impl Lowering<'_> {
     ) -> Address {
         let start = match memory {
             Memory::Tensor(argument) => b.argument(argument as usize),
-            Memory::Panels(_) => unreachable!("the schedule finds each element's panel"),
+            Memory::Panels(_) | Memory::Between(_) => unreachable!("the schedule knows where such elements are"),
             Memory::Shared => b.argument(SHARED_ARGUMENT),
             Memory::Scratch => b.pure(Type::Word, Op::Scratch),
         };
