@@ -64,6 +64,10 @@ np.einsum("ii", x @ y.T), np.cross(x[:, :3], y[:, :3]), np.polyval([1, 2, 3], x)
 [np.convolve(x[0], y[0, :k], mode) for mode in ("full", "same", "valid") for k in (2, 3)], np.correlate(x[0, :2], y[0])
 x.cumsum(), np.cumsum(x > 0, 1), np.cumprod(x, 0), np.add.accumulate(x), np.nancumsum(np.log(x))
 np.sort(x), np.argsort(x, 0), np.sort(x, None), np.median(x, 1)
+np.quantile(x, 0.3), np.percentile(x, [0, 25, 100], axis=1, keepdims=True), np.percentile(x.astype("f4"), 90, 0)
+np.searchsorted(np.sort(y[0]), x), np.interp(x, np.sort(y[0]), y[1]), np.isin(x.round(), [1, -1]), np.array_equal(x, y)
+np.diag(x[0]), np.diag(x[0], -2), np.cov(x), np.corrcoef(x[0], y[0]), np.unravel_index(x.argmax(), x.shape)
+np.sum([x, y], axis=0), np.mean([x.sum(), 1]), np.exp([x[0], y[0]]), np.count_nonzero(x[y > 0] > 1)
 x / len(x) + x.size * x.ndim - x.shape[0] / x.shape[1] + math.sqrt(x.shape[1]), x.shape, x.nbytes, np.size(x)
 float(x.sum()) * x.astype("f4"), x.max().item(), int(x[0, 0]), math.exp(x.mean()), round(x.sum()), max(x.sum(), 0.0) * y
 isinstance(x, np.ndarray), isinstance(x.sum(), np.floating), np.isscalar(x.sum()), isinstance(len(x), int), x.dtype

@@ -51,7 +51,11 @@ class Layer:
 
     factor = 1
 
-layer = Layer(np.ones(5))
+class Shifted(Layer):
+    def __call__(self, x):
+        return super().__call__(x) + 1
+
+layer, shifted = Layer(np.ones(5)), Shifted(np.ones(5))
 
 def helper(x, shift=1.0):
     return x * scale + shift
@@ -75,6 +79,7 @@ CHANGES = [
     ("x * Config.gain + Config.offsets * 2", ["Config.gain = 4", "Config.offsets[0] = 7"]),
     ("Config.scaled(x) + Config().gain", ["scale = 9.0", "Config.gain = 1"]),
     ("layer(x)", ["layer.w[0] = 3", "layer.slope = 1.0", "scale = 7.0", "Layer.factor = 2", "layer = Layer(weights)"]),
+    ("shifted(x)", ["shifted.w[0] = 3", "scale = 7.0", "Layer.factor = 2", "Shifted.factor = 3"]),
     ("Layer(x)(x)", ["scale = 7.0", "Layer.factor = 2", "Layer.__call__ = lambda self, x: x"]),
     ("helper(x)", ["scale = 3.0", "helper.__defaults__ = (2.0,)", "helper = np.sin", "helper = lambda x: x"]),
     ("inner(x) + bound(x)", ["scale = 3.0", "weights[0] = 5"]),

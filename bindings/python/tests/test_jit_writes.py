@@ -26,6 +26,7 @@ x.ravel()[::2] = 0; np.copyto(y, x, where=x > 0); x.view(np.int64)[0] &= 0
 total = x.sum(); kept = total; total += 1; element = x[0, 0]; x[0, 0] = 9; return total, kept, element
 x[0], x[1] = x[1].copy(), x[0].copy(); y[0], y[1] = y[1], y[0]
 z = x.astype(np.float32); z += y; z[0] = 1; i = z.astype(int); i[1] = 2.7; return z, i
+x[np.arange(len(x)) < 2] = y[-2:] * 2; np.fill_diagonal(y, np.inf); y[0][y[0] == y[0].min()] = [7]
 x.sort(); y[...] = y.cumsum(0)
 """
 
@@ -65,6 +66,12 @@ def test_arguments_that_overlap(body):
         ours, theirs = floats(8), floats(8)
         assert_same(jitted(ours[first], ours[second]), function(theirs[first], theirs[second]))
         assert_same(ours, theirs)
+
+
+def test_a_mask_takes_an_element_for_each_that_it_selects():
+    jitted = check(function_of("x[x > 0] = y"), (np.array([[1, -1], [0, 2]]), np.array([7, 8])))
+    with pytest.raises(ValueError, match="as many elements"):
+        jitted(np.array([[1, -1], [0, 0]]), np.array([7, 8]))
 
 
 def test_out():

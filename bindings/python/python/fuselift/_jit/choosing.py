@@ -23,6 +23,11 @@ def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
     return np.result_type(*(item.dtype if issubclass(type(item), StandIn) else item for item in numbers))
 
 
+@implements(np.can_cast)
+def can_cast(from_: Any, to: Any, casting: Any = "safe") -> bool:
+    return np.can_cast(from_.dtype, to, casting)
+
+
 @implements(np.where)
 def where(condition: Any, /, *choices: Any) -> Any:
     if not choices:

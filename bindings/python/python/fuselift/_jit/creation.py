@@ -118,7 +118,7 @@ _register_conversion(np.ascontiguousarray, order="C", ndmin=1)
 
 
 @_makes(np.arange, Lifting.ALL)
-def arange(start: Any = 0, stop: Any = None, step: Any = None, dtype: Any = None) -> Tracer | None:
+def arange(start: Any = 0, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
     (start, stop), step = (0, start) if stop is None else (start, stop), 1 if step is None else step
     if not any(map(scalars.is_live, (start, stop, step))):
         constant = np.arange(start, stop, step, dtype=dtype)

@@ -1,14 +1,16 @@
 """Functions that are short compositions of others. Many more need no code here: see `functions._through_numpy`."""
 
+import math
 import operator
 from typing import Any
 
 import numpy as np
 
+from .creation import arange, eye
 from .dispatch import implements
-from .operands import as_array, delivered, promoted
+from .operands import as_array, assign, delivered, promoted
 from .scalars import examples
-from .shapes import axes_of, one_axis
+from .shapes import as_shape, axes_of, one_axis
 from .trace import refuse
 
 
@@ -83,3 +85,52 @@ def kron(a: Any, b: Any) -> Any:
         [n for _, inner in pairs for n in (1, inner)]
     )
     return blocks.reshape([outer * inner for outer, inner in pairs])[()]
+
+
+@implements(np.diag)
+def diag(v: Any, k: int = 0) -> Any:
+    v = as_array(v)
+    if v.ndim not in (1, 2):
+        raise ValueError(f"np.diag takes a vector or a matrix, not the shape {examples(v.shape)}")
+    if v.ndim == 2:
+        return np.diagonal(v, k)
+    return np.where(eye(v.size + abs(k), k=k, dtype=bool), np.pad(v, (max(k, 0), max(-k, 0))), v.dtype.type(0))
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if a.ndim != 2 or np.ndim(val) > 1 or np.shape(val) not in ((), (1,), a.shape[1:]):
+        refuse(f"numpy.fill_diagonal of the shape {examples(a.shape)} with the shape {examples(np.shape(val))}")
+    assign(a, val, where=eye(*a.shape, dtype=bool))
+
+
+@implements(np.cov)
+def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+    parts = [as_array(part) for part in (m, y) if part is not None]
+    rows = np.concatenate([np.atleast_2d(part if rowvar else part.T) for part in parts], dtype=np.float64)
+    centred = rows - rows.mean(1, keepdims=True)
+    freedom = max(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0)
+    return np.squeeze(centred @ centred.T / freedom)
+
+
+@implements(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    covariance = cov(x, y, rowvar)
+    if covariance.ndim == 0:
+        return covariance / covariance
+    deviations = np.sqrt(np.diagonal(covariance))
+    return np.clip(covariance / deviations[:, None] / deviations, -1, 1)
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
+    shape, indices = as_shape(shape), as_array(indices)
+    # A negative index is an error here, so it is moved beyond the end.
+    rest = arange(math.prod(shape))[np.where(indices < 0, math.prod(shape), indices)]
+    return tuple(rest // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
+
+
+@implements(np.array_equal)
+def array_equal(a1: Any, a2: Any) -> Any:
+    a1, a2 = as_array(a1), as_array(a2)
+    return a1.shape == a2.shape and np.all(a1 == a2).item()

@@ -1,6 +1,7 @@
 """Calls of NumPy's functions on stand-ins. Importing it registers all of our versions."""
 
 import builtins
+import inspect
 import sys
 import types
 from typing import Any
@@ -25,9 +26,16 @@ def call(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         return apply_function(function, args, kwargs)
     if not holds_data(operands) and all(map(np.isscalar, operands)) and function is not np.linspace:
         return scalars.host_call(function, *args, **kwargs)
-    if function in FUNCTIONS:
+    if function not in FUNCTIONS:
+        return _through_numpy(function, args, kwargs)
+    try:
         return FUNCTIONS[function](*args, **kwargs)
-    return _through_numpy(function, args, kwargs)
+    except TypeError:
+        try:
+            inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs)
+        except TypeError as problem:
+            refuse(f"this call of {public_name(function)}", f"our version {problem}")
+        raise
 
 
 def _through_numpy(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ from .dispatch import implements
 from .errors import BadIndex
 from .operands import as_array, assign, assignable, holds_stand_ins, value_as
 from .scalars import dim, dims, example, examples
-from .selection import Selection, aligned, spread_mask
+from .selection import Selection, aligned, has_an_element_for_each, scattered, spread_mask
 from .shapes import Shape, broadcast_all, conformed, shape_of
 from .trace import current, refuse
 from .tracer import Tracer, new_array, new_result, read, view_of, write
@@ -52,10 +52,12 @@ def set_item(array: Tracer, key: Any, new: Any) -> None:
         is_itself = type(new) is Tracer and new._storage is array._storage and new._views == indexed.view._views
         if not is_itself:
             assign(indexed.view if array.ndim else array, new)
-    elif (selection := _as_selection(indexed)) is not None:
-        assign(indexed.view, aligned(new, selection), where=new_array(spread_mask(selection)))
-    else:
+    elif (selection := _as_selection(indexed)) is None:
         _scatter(indexed, value_as(new, array.dtype), None)
+    elif has_an_element_for_each(new := as_array(new) if isinstance(new, list | tuple) else new, selection):
+        write(indexed.view, scattered(selection, new))
+    else:
+        assign(indexed.view, aligned(new, selection), where=new_array(spread_mask(selection)))
 
 
 @implements((np.ufunc, "at"))

@@ -103,6 +103,11 @@ class Pins:
             is_known = is_module and is_library(holder.__name__)
             if not is_known:
                 self._note_assignments(holder, before)
+            if isinstance(holder, type):
+                # What it inherits, it could get for itself.
+                for name in sorted(self._names - before.keys()):
+                    if any(name in vars(base) for base in filter(is_users, holder.__mro__)):
+                        program.add("lacks", vars(holder), name)
             for name, value in (dict(vars(holder)) if is_known else before).items():
                 is_special = name.startswith("__") and name.endswith("__")
                 is_used = type(value) is types.FunctionType and not is_module if is_special else name in self._names

@@ -36,7 +36,7 @@ def is_constant(value: Any) -> bool:
     kind = type(value)
     if kind is object or isinstance(value, _CONSTANT_TYPES):
         return True
-    owner = getattr(value, "__self__", None)
+    owner = None if isinstance(value, type) else getattr(value, "__self__", None)
     if owner is not None and not isinstance(owner, types.ModuleType):
         return isinstance(owner, VALUE_TYPES) or is_constant(owner)
     if kind is types.FunctionType:

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._native import Value
 from .dispatch import implements
-from .operands import as_array, is_weak, value_as
-from .scalars import dims
-from .shapes import broadcast, shape_of
+from .operands import as_array, assignable, is_weak, value_as
+from .scalars import dim, dims
+from .shapes import broadcast, conformed, shape_of
 from .trace import current, refuse
 from .tracer import Kind, TracedData, Tracer, new_array, new_result, read
 from .views import along
@@ -112,6 +112,10 @@ def apply_function(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
         return map_selections(lambda whole, out: np.astype(whole, *args[1:], **kwargs), args[:1], None)
     if function in _ELEMENTWISE and not any(isinstance(value, TracedData) for value in kwargs.values()):
         return map_selections(lambda *operands, out: function(*operands, **kwargs), args, None)
+    if function is np.count_nonzero:
+        return np.sum(args[0] != 0, *args[1:], **kwargs)
+    if function is np.linalg.norm and len(args) == 1 and not kwargs:
+        return np.sqrt(np.sum(np.square(args[0] * 1.0)))
     if function in (*_REDUCTIONS, np.min, np.max) and type(args[0]) is Selection:
         return _reduced(function, *args, **kwargs)
     refuse(f"numpy.{function.__name__} of an array that a mask selected, as its size depends on the data")
@@ -139,6 +143,24 @@ def _reduced(function: Any, selection: Selection, axis: Any = None, **options: A
 def _merged(selection: Selection) -> Value:
     whole, first, mask = read(selection._whole), selection._axis, selection._mask
     return whole.reshape([*whole.shape[:first], mask.reshape([-1]).shape[0], *whole.shape[first + mask.rank :]])
+
+
+def has_an_element_for_each(new: Any, selection: Selection) -> bool:
+    """Whether an ordinary array varies along the selected axis."""
+    after = selection.ndim - selection._axis - 1
+    return type(new) is not Selection and np.ndim(new) > after and np.shape(new)[-after - 1] != 1
+
+
+def scattered(selection: Selection, new: Any) -> Value:
+    """The whole array, with these elements in place of the selected ones. Each call checks how many there are."""
+    whole, axis, new = selection._whole, selection._axis, as_array(new)
+    before, after = whole.shape[:axis], whole.shape[axis + selection._mask.rank :]
+    count, places = new.shape[-len(after) - 1], selection._mask.flat_nonzero()
+    reason = "a mask must select as many elements as are assigned to them"
+    places.builder.require(places.shape[0], "==", dim(count), reason)
+    updates = assignable(value_as(new, whole.dtype), (*before, count, *after))
+    places = along(conformed(places, [count]), axis, updates.rank)
+    return _merged(selection).scatter(places, updates, axis, None).reshape(dims(whole.shape))
 
 
 def compressed(selection: Selection) -> Value:

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import scalars
 from .creation import converted, holds_data, is_supported
-from .dispatch import SUBSTITUTES, Function, substitutes
+from .dispatch import SUBSTITUTES, Function, dispatch, substitutes
 from .methods import python_number
 from .operands import as_array, is_float
 from .selection import Selection
@@ -34,6 +34,8 @@ def substitute(value: Any, is_called: bool) -> Any:
             return _type
         if issubclass(value, np.generic) and is_supported(value):
             return functools.partial(converted, value)
+    if is_called and kind in (type(np.sum), np.ufunc):
+        return SUBSTITUTES.get(value) or functools.partial(_with_lists, value)
     if kind in (type(len), type(np.sum), type(substitute)):
         if value in SUBSTITUTES:
             return SUBSTITUTES[value]
@@ -42,6 +44,15 @@ def substitute(value: Any, is_called: bool) -> Any:
         if value.__name__ in _ROW_WISE and value.__module__.startswith("scipy.special"):
             return functools.partial(_row_wise, value)
     return value
+
+
+def _with_lists(function: Function, *args: Any, **kwargs: Any) -> Any:
+    """NumPy does not look for stand-ins in a list where it expects an array, as in `np.sum([a, b], axis=0)`."""
+    if not any(isinstance(arg, list | tuple) and holds_data(arg) for arg in args):
+        return function(*args, **kwargs)
+    if isinstance(function, np.ufunc):
+        return dispatch((np.ufunc, "__call__"), function, *args, **kwargs)
+    return dispatch("function", function, args, kwargs)
 
 
 @substitutes(len)
