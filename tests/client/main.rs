@@ -5,6 +5,7 @@ mod caches;
 mod devices;
 mod donation;
 mod events;
+mod flow;
 mod memory;
 mod opaque;
 mod overlap;

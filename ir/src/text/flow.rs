@@ -6,7 +6,8 @@ use std::iter::zip;
 use super::function::Parser;
 use super::lexer::{Kind, Token};
 use crate::builder::{Argument, Naming, Trip};
-use crate::error::invalid;
+use crate::error::{invalid, over_limit};
+use crate::flow::MAX_NESTING;
 use crate::graph::{is_positive, magnitude};
 use crate::{Dim, NodeId, Op, Result, Symbol, TensorType, Value};
 
@@ -153,8 +154,14 @@ impl<'p, 't> Parser<'p, 't> {
     /// `{ statements; yield a, b }`. What it names is forgotten at its end.
     fn block(&mut self, may_end_early: bool) -> Result<Yielded<'p>> {
         let outside = (self.variables.clone(), self.symbols.clone());
+        if self.blocks == MAX_NESTING {
+            let error = over_limit!("this is over the limit of {MAX_NESTING} levels of nesting");
+            return Err(self.cursor.locate(self.cursor.peek(), error));
+        }
         self.cursor.expect("{")?;
+        self.blocks += 1;
         self.statements()?;
+        self.blocks -= 1;
         let keyword = self.cursor.peek();
         self.cursor.expect("yield")?;
         let mut values = Vec::new();

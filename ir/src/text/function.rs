@@ -22,6 +22,8 @@ pub(super) struct Parser<'p, 't> {
     pub declares_symbols: bool,
     /// In the type of a result or a carried value, it gets the new names.
     pub new_names: Option<Vec<Symbol>>,
+    /// How many lie around the next token, inlined arms too.
+    pub blocks: usize,
 }
 
 /// An entry of the list after `->`: `name`, and optionally `: type` and `= variable`.
@@ -42,7 +44,7 @@ pub(super) fn parse_function(cursor: &mut Cursor<'_>) -> Result<Graph> {
         variables: FxHashMap::default(),
         symbols,
         declares_symbols: true,
-        new_names: None,
+        new_names: None, blocks: 0,
     }
     .function()?;
     builder.finish().map_err(|error| cursor.locate(name_token, error))

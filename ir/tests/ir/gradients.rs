@@ -215,6 +215,21 @@ fn other_movements() {
 }
 
 #[test]
+fn scatters_running_totals_and_sorts() {
+    for combine in ["", ", combine=add"] {
+        let expression = format!("scatter(x, i32([[1, -1, 1], [0, 2, -2]]), u, axis=1{combine})");
+        check("x: f64[3, n], u: f64[2, 3]", &expression, &[&[3, 4], &[2, 3]]);
+    }
+    check("x: f64[n, m]", "sort(x, axis=0, descending=true, size=2)", &[&[4, 3]]);
+    let with_zeros = tensor(&[2.0, 3.0, -1.5, 0.5, 2.0, 0.0, 3.0, 0.5, 1.5, 0.0, 0.0, 2.0], &[3, 4]);
+    for op in ["cumsum", "cumprod"] {
+        for options in ["", ", exclusive=true", ", reverse=true", ", exclusive=true, reverse=true"] {
+            check_at(&with("x: f64[n, m]", &format!("{op}(x{options})")), std::slice::from_ref(&with_zeros));
+        }
+    }
+}
+
+#[test]
 fn gathers_with_repeated_and_negative_indices() {
     let table = random(&[3, 4, 3], -1.0, 1.0, &mut fastrand::Rng::with_seed(4));
     let cases = [

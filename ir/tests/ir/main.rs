@@ -4,6 +4,7 @@
 mod builder;
 mod composites;
 mod dims;
+mod flow;
 mod gradients;
 mod interpreter;
 mod limits;

@@ -2,7 +2,8 @@
 
 use fuselift_ir::{BinaryOp, DType, Dim, Relation, Result, Trip, Value};
 
-use super::sequence::{moved_axis, row};
+use super::sequence::row;
+use super::support::move_axis;
 use crate::onnx::node::{Node, resolve_axis};
 
 pub fn top_k<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
@@ -38,9 +39,10 @@ pub fn unique<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
         Some(axis) => (x, resolve_axis(axis, x)?),
         None => (x.reshape([x.ty().elements()]), 0),
     };
-    let shape = moved_axis(x, axis, 0).shape();
+    let slices = move_axis(x, axis as i64, 0)?;
+    let shape = slices.shape();
     let (count, width): (_, Dim) = (shape[0].clone(), shape[1..].iter().product());
-    let (slices, positions) = (moved_axis(x, axis, 0).reshape([&count, &width]), builder.iota(&count));
+    let (slices, positions) = (slices.reshape([&count, &width]), builder.iota(&count));
     let order = match width == 1 {
         true => slices.reshape([&count]).argsort(0, false),
         // Stable sorts, from the last column to the first, give the order of a dictionary.

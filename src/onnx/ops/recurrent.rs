@@ -1,8 +1,9 @@
 //! RNN, GRU and LSTM: a loop over time, with the products of all inputs taken before it as one.
 
-use fuselift_ir::{DType, Dim, Relation, Result, Slice, Trip, Value};
+use fuselift_ir::{DType, Dim, Relation, Result, Trip, Value};
 
 use super::sequence::row;
+use super::support::take;
 use super::{scan, working_dtype};
 use crate::onnx::node::Node;
 
@@ -153,7 +154,7 @@ impl<'b> Direction<'_, 'b> {
 
 /// `count` gates from `first` on, along the last axis.
 fn part<'b>(all: Value<'b>, hidden: &Dim, first: i64, count: i64) -> Value<'b> {
-    all.slice_axis(-1, Slice::new(Some(hidden * first), Some(hidden * (first + count))))
+    take(all, all.rank().saturating_sub(1), hidden * first, hidden * count)
 }
 
 /// Each function takes the next alpha and the next beta, if it has one.

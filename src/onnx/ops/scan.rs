@@ -2,11 +2,12 @@
 
 use std::iter::zip;
 
-use fuselift_ir::{DType, Dim, Relation, Result, Slice, Trip, Value};
+use fuselift_ir::{Dim, Relation, Result, Slice, Trip, Value};
 
 use super::control::{FirstError, import};
 use super::sequence;
-use crate::onnx::node::{Node, resolve_axis};
+use super::support::{move_axis, take, with_length};
+use crate::onnx::node::Node;
 use crate::onnx::scope::{Item, Subgraph};
 
 pub fn scan<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
@@ -27,13 +28,13 @@ pub fn scan<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
     let (axes, directions) =
         (list("scan_input_axes", scanned as usize)?, list("scan_input_directions", scanned as usize)?);
     for ((&input, axis), direction) in zip(&inputs[states..], axes).zip(directions) {
-        sequences.push(directed(sequence::moved_axis(input, resolve_axis(axis, input)?, 0), direction));
+        sequences.push(directed(move_axis(input, axis, 0)?, direction));
     }
     let mut results = scan_first_axes(node, body, &inputs[..states], &sequences)?;
     let count = results.len() - states;
     let layouts = zip(list("scan_output_axes", count)?, list("scan_output_directions", count)?);
     for (result, (axis, direction)) in zip(&mut results[states..], layouts) {
-        *result = sequence::moved_axis(directed(*result, direction), 0, resolve_axis(axis, *result)?);
+        *result = move_axis(directed(*result, direction), 0, axis)?;
     }
     Ok(results)
 }
@@ -74,16 +75,12 @@ fn scan_batches<'b>(
             let longest = common_length(node, &own[states..])?;
             let length = lengths.map_or(longest.clone(), |all| sequence::row(all, &batch).read_sizes().remove(0));
             let cut = |(&all, &direction): (&Value<'b>, _)| {
-                directed(all.slice([Slice::new(None, Some(length.clone()))]), direction)
+                directed(take(all, 0, 0, &length), direction)
             };
             let mut results =
                 scan_first_axes(node, body, &own[..states], &Vec::from_iter(zip(&own[states..], directions).map(cut)))?;
             for result in &mut results[states..] {
-                let missing = |axis| if axis == 0 { &longest - &result.shape()[0] } else { Dim::ZERO };
-                *result = result.pad(
-                    (0..result.rank()).map(|axis| (0, missing(axis))),
-                    node.builder.scalar(DType::U8, 0).cast(result.dtype()),
-                );
+                *result = with_length(*result, 0, &longest)?;
             }
             Ok(results)
         });

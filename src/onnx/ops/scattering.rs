@@ -2,6 +2,7 @@
 
 use fuselift_ir::{BinaryOp, DType, Dim, Relation, Result, Slice, Trip, Value};
 
+use super::support::{pad_axis, take};
 use super::{widened, working_dtype};
 use crate::onnx::node::Node;
 
@@ -111,11 +112,10 @@ pub fn log_cumulative_sum_exp<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
         let (builder, length) = (node.builder, x.shape()[axis].clone());
         let results = builder.repeat(&length - 1, &[x, builder.scalar(DType::I64, 1)], |_, current| {
             let (totals, span) = (current[0], current[1].read_sizes().remove(0));
-            let amounts = (0..x.rank()).map(|at| (if at == axis { span.clone() } else { Dim::ZERO }, 0));
-            let earlier =
-                totals.pad(amounts, f64::NEG_INFINITY).slice_axis(axis as i64, Slice::new(None, Some(length.clone())));
+            let nothing = builder.scalar(x.dtype(), f64::NEG_INFINITY);
+            let earlier = take(pad_axis(totals, axis, (span.clone(), Dim::ZERO), nothing), axis, 0, &length);
             let remaining = (&length - span * 2).maximum(&Dim::ZERO);
-            Trip::new([totals.logaddexp(earlier.reshape(x.shape())), current[1] * 2]).proceed_if(remaining)
+            Trip::new([totals.logaddexp(earlier), current[1] * 2]).proceed_if(remaining)
         });
         Ok(results[0])
     })

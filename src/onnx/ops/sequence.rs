@@ -3,9 +3,10 @@
 //! A sequence is a list of tensors if its length is known, and else one tensor whose rows are its
 //! elements. An optional is its element, or is absent.
 
-use fuselift_ir::{DType, Dim, Op, Relation, Result, Slice, SliceAxis, Value};
+use fuselift_ir::{DType, Dim, Relation, Result, Value};
 
 use super::control;
+use super::support::{move_axis, take};
 use crate::onnx::node::Node;
 use crate::onnx::scope::Item;
 
@@ -118,7 +119,7 @@ pub fn concat<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     let rank = rows.rank() as i64 - i64::from(!is_new);
     ensure!((-rank..rank).contains(&axis), "axis {axis} is out of range for {rank} axes");
     let axis = axis.rem_euclid(rank) as usize;
-    let moved = moved_axis(rows, 0, axis);
+    let moved = move_axis(rows, 0, axis as i64)?;
     let mut shape = moved.shape();
     if !is_new {
         shape[axis] = shape.remove(axis) * &shape[axis];
@@ -133,7 +134,7 @@ pub fn split<'b>(node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {
     let sizes = match given {
         Some(list) if list.rank() > 0 => node.sizes(list)?,
         None if length.as_constant().is_none_or(|count| count > MOST_PARTS) => {
-            let rows = moved_axis(x, axis, 0);
+            let rows = move_axis(x, axis as i64, 0)?;
             return Ok(vec![Item::Rows(if keeps_axis { rows.expand_dims(&[axis as i64 + 1]) } else { rows })]);
         }
         _ => {
@@ -148,7 +149,7 @@ pub fn split<'b>(node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {
     };
     let (mut start, mut parts) = (Dim::ZERO, Vec::new());
     for size in sizes {
-        let part = x.slice_axis(axis as i64, Slice::new(Some(start.clone()), Some(&start + &size)));
+        let part = take(x, axis, &start, &size);
         parts.push(if given.is_none() && !keeps_axis { part.squeeze(&[axis as i64]) } else { part });
         start = start + size;
     }
@@ -191,17 +192,7 @@ pub fn element<'b>(node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {
 
 /// The row at a position that is not negative, such as a loop's counter.
 pub fn row<'b>(rows: Value<'b>, position: &Dim) -> Value<'b> {
-    let shape = rows.shape();
-    let whole = |count: &Dim| SliceAxis { start: Dim::ZERO, step: Dim::ONE, count: count.clone() };
-    let first = SliceAxis { start: position.clone(), ..whole(&Dim::ONE) };
-    let axes = [first].into_iter().chain(shape.iter().skip(1).map(whole));
-    rows.builder().apply(Op::Slice(axes.collect()), &[rows]).reshape(shape.iter().skip(1))
-}
-
-pub fn moved_axis(value: Value<'_>, from: usize, to: usize) -> Value<'_> {
-    let mut axes: Vec<i64> = (0..value.rank() as i64).filter(|&axis| axis != from as i64).collect();
-    axes.insert(to.min(axes.len()), from as i64);
-    value.transpose(&axes)
+    take(rows, 0, position, 1).reshape(rows.shape().iter().skip(1))
 }
 
 fn listed<'i, 'b>(item: &'i Item<'b>) -> Result<&'i [Value<'b>]> {

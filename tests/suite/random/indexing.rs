@@ -13,7 +13,7 @@ impl<'b> Generator<'b> {
             return self.broadcast(x);
         }
         let axis = self.random.usize(..x.rank());
-        match self.random.usize(..16) {
+        match self.random.usize(..18) {
             0..3 => x.transpose(&self.permutation(x.rank()).into_iter().map(|axis| axis as i64).collect::<Vec<_>>()),
             3..6 => self.reshape(x, axis),
             6..8 => x.slice(x.shape().iter().map(|dim| self.slice(dim)).collect::<Vec<_>>()),
@@ -25,6 +25,8 @@ impl<'b> Generator<'b> {
                 x.pad(amounts, self.input_or_constant(x.dtype(), &[]))
             }
             12 | 13 if self.size(&x.shape()[axis]) > 0 => self.gather(x, axis),
+            16 if self.size(&x.shape()[axis]) > 0 => self.scatter(x, axis),
+            17 => self.ordered(x, axis),
             14 => self.position(x, axis),
             _ => self.broadcast(x),
         }
@@ -124,6 +126,27 @@ impl<'b> Generator<'b> {
                 .binary(BinaryOp::Rem, self.builder.size(dim)),
         };
         x.gather(indices, axis as i64)
+    }
+
+    fn scatter(&mut self, x: Value<'b>, axis: usize) -> Value<'b> {
+        let (mut shape, count) = (x.shape().to_vec(), self.one_of(&[0, 1, 2, 3, 8, 19]));
+        let length = std::mem::replace(&mut shape[axis], self.dim(count));
+        let updates = self.input_or_constant(x.dtype(), &shape);
+        if self.random.bool() {
+            shape.iter_mut().skip(axis + 1).for_each(|size| *size = Dim::ONE);
+        }
+        let indices = self.input_of(Kind::Random, DType::I64, &shape).binary(BinaryOp::Rem, self.builder.size(length));
+        let combine = self.one_of(&[None, Some(BinaryOp::Add), Some(BinaryOp::Mul), Some(BinaryOp::Max)]);
+        x.scatter(indices, updates, axis as i64, combine.filter(|op| op.accepts(x.dtype())))
+    }
+
+    fn ordered(&mut self, x: Value<'b>, axis: usize) -> Value<'b> {
+        let (op, is_reversed) = (self.one_of(&[BinaryOp::Add, BinaryOp::Mul]), self.random.bool());
+        match self.random.usize(..4) {
+            0 | 1 if op.accepts(x.dtype()) => x.cumulative(op, axis as i64, self.random.bool(), is_reversed),
+            2 => x.sort(axis as i64, is_reversed),
+            _ => x.top_k(x.shape()[axis].minimum(&self.number_among(&[1, 2, 5, 40])), axis as i64, is_reversed).0,
+        }
     }
 
     /// Mixes in each element's position along the axis, and the axis's size.
