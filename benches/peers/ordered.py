@@ -27,7 +27,11 @@ def floats(*shape: int) -> np.ndarray:
 
 
 def recurrent(op: str, gates: int, batch: int) -> tuple[str, Arrays, Arrays]:
-    weights = {"w": floats(1, gates * 256, 128) / 16, "r": floats(1, gates * 256, 256) / 16, "b": floats(1, gates * 512)}
+    weights = {
+        "w": floats(1, gates * 256, 128) / 16,
+        "r": floats(1, gates * 256, 256) / 16,
+        "b": floats(1, gates * 512),
+    }
     return f"y = {op}<hidden_size = 256>(x, w, r, b)", {"x": floats(100, batch, 128)}, weights
 
 
@@ -81,7 +85,9 @@ def main() -> None:
     for name, (nodes, inputs, constants) in workloads().items():
         if options.match not in name:
             continue
-        sessions = [session(package, model(nodes, inputs, constants), options.threads) for package in (fuselift, onnxruntime)]
+        sessions = [
+            session(package, model(nodes, inputs, constants), options.threads) for package in (fuselift, onnxruntime)
+        ]
         got, want = (each.run(None, inputs)[0] for each in sessions)
         np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-3)
         times: list[list[float]] = [[], []]

@@ -2,8 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use fuselift::{Argument, Client, CompileOptions, Executable, View, ViewMut};
 use fuselift::ErrorKind::{InvalidInput, OverLimit, Unsupported};
+use fuselift::{Argument, Client, CompileOptions, Executable, View, ViewMut};
 
 use crate::support::{assert_fails, download, graph, upload};
 

@@ -1,6 +1,7 @@
 """Control flow, recurrent cells, scatter, ranking and sizes that depend on data, against ONNX Runtime."""
 
 import itertools
+import threading
 
 import numpy as np
 import onnx
@@ -65,7 +66,22 @@ def test_a_loop_that_grows_a_value_until_the_data_stops_it():
             go = Less(sum, limit)
         }>
     }"""
-    check(text, *({"x": floats(3), "most": most, "start": start} for most in (0, 2, 2**63 - 1) for start in (True, False)))
+    check(
+        text, *({"x": floats(3), "most": most, "start": start} for most in (0, 2, 2**63 - 1) for start in (True, False))
+    )
+
+
+def test_a_loop_without_end_can_be_cancelled():
+    text = """g (float[1] x) => (float[1] y) <bool go = {1}> {
+        y = Loop("", go, x) <body = b (int64 i, bool c, float[1] v) => (bool d, float[1] next) {
+            d = Identity(c)
+            next = Neg(v)
+        }>
+    }"""
+    session, options = fuselift.InferenceSession(model(text)), fuselift.RunOptions()
+    threading.Timer(0.05, setattr, [options, "terminate", True]).start()
+    with pytest.raises(Exception, match="cancelled"):
+        session.run(None, {"x": floats(1)}, options)
 
 
 def test_a_list_that_a_loop_appends_to():
@@ -207,4 +223,6 @@ def test_scatters_with_repeated_indices(reduction):
 def test_an_index_that_is_out_of_range_in_one_axis_is_an_error():
     text = "g (float[4, 5] x, int64[1, 2] at, float[1] new) => (float[4, 5] y) { y = ScatterND(x, at, new) }"
     with pytest.raises(Exception, match="out of range"):
-        fuselift.InferenceSession(model(text)).run(None, {"x": floats(4, 5), "at": integers(0, 5)[None], "new": floats(1)})
+        fuselift.InferenceSession(model(text)).run(
+            None, {"x": floats(4, 5), "at": integers(0, 5)[None], "new": floats(1)}
+        )

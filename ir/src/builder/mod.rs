@@ -6,6 +6,7 @@ mod convolution;
 mod elementwise;
 mod flow;
 mod indexing;
+mod joining;
 mod operand;
 mod ordered;
 mod product;
@@ -29,8 +30,8 @@ use crate::{
 };
 
 pub use convolution::ConvOptions;
-pub(crate) use flow::Naming;
 pub use flow::Trip;
+pub(crate) use joining::Naming;
 pub(crate) use operand::Argument;
 pub use operand::Operand;
 pub use slice::Slice;

@@ -44,7 +44,8 @@ pub(super) fn parse_function(cursor: &mut Cursor<'_>) -> Result<Graph> {
         variables: FxHashMap::default(),
         symbols,
         declares_symbols: true,
-        new_names: None, blocks: 0,
+        new_names: None,
+        blocks: 0,
     }
     .function()?;
     builder.finish().map_err(|error| cursor.locate(name_token, error))

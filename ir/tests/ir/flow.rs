@@ -9,7 +9,8 @@ fn a_size_that_the_body_changes_gets_a_symbol() {
     let builder = Builder::new("f");
     let x = builder.input("x", DType::I32, [1]);
     // The second value is seen to vary only once the first does.
-    let results = builder.repeat(3, &[x, x, x], |_, last| Trip::new([builder.concat(&[last[0], x], 0), last[0], -last[2]]));
+    let results =
+        builder.repeat(3, &[x, x, x], |_, last| Trip::new([builder.concat(&[last[0], x], 0), last[0], -last[2]]));
     ["a", "b", "c"].into_iter().zip(results).for_each(|(name, result)| builder.output(name, result));
     let graph = builder.finish().unwrap();
     check_round_trip(&graph);
@@ -81,7 +82,10 @@ fn subgraphs_nest_200_deep() {
     check_round_trip(&graph);
     assert_eq!(built(201).unwrap_err().kind(), ErrorKind::OverLimit);
     for opener in ["if n {", "if 1 {", "for i {"] {
-        let text = format!("func f(x: f32[n]) -> x {{ {}", (0..5000).map(|at| opener.replace(" i ", &format!(" t{at} "))).collect::<String>());
+        let text = format!(
+            "func f(x: f32[n]) -> x {{ {}",
+            (0..5000).map(|at| opener.replace(" i ", &format!(" t{at} "))).collect::<String>()
+        );
         assert_eq!(parse(&text).unwrap_err().kind(), ErrorKind::OverLimit, "{opener}");
     }
 }

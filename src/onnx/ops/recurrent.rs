@@ -102,6 +102,10 @@ pub fn layer<'b>(node: &Node<'_, 'b>, cell: Cell) -> Result<Vec<Value<'b>>> {
             Trip::new(Vec::from_iter(kept)).stack([is_inside.select(next[0], 0)])
         });
         let all = scan::directed(results.remove(initial.len()), is_reversed.into());
+        if let Some(lengths) = lengths {
+            // As in ONNX Runtime, an empty sequence leaves zeros and not its initial state.
+            results.iter_mut().for_each(|last| *last = lengths.gt(0).select(*last, 0));
+        }
         outputs[0].push(all.expand_dims(&[1]));
         outputs[1..].iter_mut().zip(results).for_each(|(output, last)| output.push(last.expand_dims(&[0])));
     }

@@ -74,9 +74,7 @@ fn scan_batches<'b>(
             let own: Vec<Value<'b>> = inputs.iter().map(|input| sequence::row(*input, &batch)).collect();
             let longest = common_length(node, &own[states..])?;
             let length = lengths.map_or(longest.clone(), |all| sequence::row(all, &batch).read_sizes().remove(0));
-            let cut = |(&all, &direction): (&Value<'b>, _)| {
-                directed(take(all, 0, 0, &length), direction)
-            };
+            let cut = |(&all, &direction): (&Value<'b>, _)| directed(take(all, 0, 0, &length), direction);
             let mut results =
                 scan_first_axes(node, body, &own[..states], &Vec::from_iter(zip(&own[states..], directions).map(cut)))?;
             for result in &mut results[states..] {

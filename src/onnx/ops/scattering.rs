@@ -9,7 +9,7 @@ use crate::onnx::node::Node;
 pub fn elements<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     let (data, indices, updates) = (node.input(0)?, node.input(1)?, node.input(2)?);
     ensure!(indices.rank() == updates.rank(), "{} and {} differ in rank", indices.ty(), updates.ty());
-    Ok(data.scatter(indices, updates, node.attribute_or("axis", 0)?, combining(node, data)?))
+    scatter(node, data, indices, updates, node.attribute_or("axis", 0)?)
 }
 
 /// The leading axes that an index names become one, so that each index is one position.
@@ -34,7 +34,7 @@ pub fn slices<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     }
     let rows = data.reshape([shape[..depth].iter().product(), run.clone()]);
     let (position, updates) = (is_inside.select(position, i64::MAX), updates.reshape([count, run]));
-    Ok(rows.scatter(position, updates, 0, combining(node, data)?).reshape(shape))
+    Ok(scatter(node, rows, position, updates, 0)?.reshape(shape))
 }
 
 pub fn cache<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
@@ -121,13 +121,39 @@ pub fn log_cumulative_sum_exp<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     })
 }
 
-fn combining(node: &Node, data: Value) -> Result<Option<BinaryOp>> {
+/// With the node's `reduction`.
+fn scatter<'b>(
+    node: &Node<'_, 'b>,
+    data: Value<'b>,
+    indices: Value<'b>,
+    updates: Value<'b>,
+    axis: i64,
+) -> Result<Value<'b>> {
     use BinaryOp::{Add, Max, Min, Mul};
-    let (sum, product) = if data.dtype() == DType::Bool { (Max, Min) } else { (Add, Mul) };
-    node.choice(
-        "reduction",
-        &[("none", None), ("add", Some(sum)), ("mul", Some(product)), ("max", Some(Max)), ("min", Some(Min))],
-    )
+    let is_bool = data.dtype() == DType::Bool;
+    if node.opset >= 29 && !is_bool && node.attribute("reduction")? == Some("mean") {
+        return Ok(scatter_mean(data, indices.broadcast_to(updates.shape()), updates, axis));
+    }
+    let (sum, product) = if is_bool { (Max, Min) } else { (Add, Mul) };
+    let choices = [("none", None), ("add", Some(sum)), ("mul", Some(product)), ("max", Some(Max)), ("min", Some(Min))];
+    Ok(data.scatter(indices, updates, axis, node.choice("reduction", &choices)?))
+}
+
+/// Each term is divided before it is added, so no sum overflows. The mean of integers is rounded down.
+fn scatter_mean<'b>(data: Value<'b>, indices: Value<'b>, updates: Value<'b>, axis: i64) -> Value<'b> {
+    let wide = match data.dtype() {
+        DType::U64 => DType::U64,
+        dtype if dtype.is_float() => DType::F64,
+        _ => DType::I64,
+    };
+    let add = |data: Value<'b>, updates: Value<'b>| data.scatter(indices, updates, axis, Some(BinaryOp::Add));
+    let ones = |like: Value<'b>| data.builder().scalar(wide, 1).broadcast_to(like.shape());
+    let counts = add(ones(data), ones(updates));
+    let own_counts = counts.take_along_axis(indices, axis);
+    let total = |op| add(data.cast(wide).binary(op, counts), updates.cast(wide).binary(op, own_counts));
+    let mean =
+        if wide.is_float() { total(BinaryOp::Div) } else { total(BinaryOp::FloorDiv) + total(BinaryOp::Mod) / counts };
+    mean.cast(data.dtype())
 }
 
 /// All of its elements along one of `rank` axes.

@@ -1,6 +1,7 @@
 //! Models built in code, imported from their bytes, and run on the interpreter.
 
 mod files;
+mod flow;
 mod functions;
 mod meanings;
 mod sessions;
