@@ -90,30 +90,29 @@ pub fn suppress_non_maxima<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
         true => [a - c / 2, b - d / 2, a + c / 2, b + d / 2],
         false => [min(a, c), min(b, d), max(a, c), max(b, d)],
     };
-    if *count == 0 {
-        return Ok(builder.scalar(DType::I64, 0).broadcast_to([0, 3]));
-    }
-    let candidates = least.map_or(scores.eq(scores), |least| scores.gt(least));
-    let results = builder.repeat(most.minimum(count), &[candidates], |_, current| {
-        let left = current[0];
-        let best =
-            (left & scores.eq(left.select(scores, f64::NEG_INFINITY).reduce_max(&[2], true))).argmax(&[2], false);
-        let (all, own) = (
-            edges.map(|edge| edge.expand_dims(&[1])),
-            edges.map(|edge| edge.take_along_axis(best, 1).expand_dims(&[2])),
-        );
+    // A threshold usually leaves few boxes, and the loop sees only as many as the fullest class has.
+    let is_candidate = least.map_or(scores.eq(scores), |least| scores.gt(least));
+    let fullest = is_candidate.cast(DType::I64).sum(&[2], false).reduce_max(&[0, 1], false);
+    let kept = fullest.binary(BinaryOp::Max, 0).read_sizes().remove(0);
+    let (_, order) = is_candidate.select(scores, f64::NEG_INFINITY).top_k(&kept, 2, true);
+    let in_order = |edge: Value<'b>| edge.take_along_axis(order.reshape([batches, &(classes * &kept)]), 1);
+    let all = edges.map(|edge| in_order(edge).reshape(order.shape()));
+    let results = builder.repeat(most.minimum(&kept), &[is_candidate.take_along_axis(order, 2)], |_, current| {
+        let (left, best) = (current[0], current[0].argmax(&[2], true));
+        let own = all.map(|edge| edge.take_along_axis(best, 2));
         let area = |edges: [Value<'b>; 4]| (edges[2] - edges[0]) * (edges[3] - edges[1]);
         let shared = |axis: usize| (min(all[axis + 2], own[axis + 2]) - max(all[axis], own[axis])).relu();
         let common = shared(0) * shared(1);
         let is_covered = common.gt(0) & (common / (area(all) + area(own) - common)).gt(overlap);
-        let next = left & !is_covered & builder.iota(count).ne(best.expand_dims(&[2]));
+        let next = left & !is_covered & builder.iota(&kept).ne(best);
         let any_left = next.any(&[0, 1, 2], false).read_sizes().remove(0);
-        Trip::new([next]).stack([left.any(&[2], false).select(best, -1)]).proceed_if(any_left)
+        let taken = left.any(&[2], true).select(order.take_along_axis(best, 2), -1);
+        Trip::new([next]).stack([taken.squeeze(&[2])]).proceed_if(any_left)
     });
+    builder.take_error()?;
     let chosen = results[1].transpose(&[1, 2, 0]);
     let found = chosen.ge(0).flat_nonzero().expand_dims(&[1]);
-    let places =
-        indices_of(found, &[batches.clone(), classes.clone(), results[1].shape().first().cloned().unwrap_or(Dim::ONE)]);
+    let places = indices_of(found, &[batches.clone(), classes.clone(), results[1].shape()[0].clone()]);
     Ok(builder.concat(&[places[0], places[1], chosen.reshape([chosen.ty().elements()]).gather(found, 0)], 1))
 }
 
