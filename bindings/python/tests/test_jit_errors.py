@@ -104,6 +104,22 @@ def test_a_read_only_argument_is_not_written():
     assert_same(x, X)
 
 
+def test_a_write_that_untraced_code_would_miss():
+    total = np.zeros(3)
+
+    class Report:
+        @staticmethod
+        def largest():
+            return total.max()
+
+    def function(x):
+        np.add(total, x[0], out=total)
+        return Report.largest()
+
+    with pytest.raises(fuselift.TraceError, match="also used where it is not traced"):
+        fuselift.jit(function)(X)
+
+
 def test_a_traced_array_that_escapes_says_so():
     class Box:
         pass

@@ -60,6 +60,16 @@ layer, shifted = Layer(np.ones(5)), Shifted(np.ones(5))
 def helper(x, shift=1.0):
     return x * scale + shift
 
+def with_a_class(x):
+    class Local:
+        factor = scale
+
+    return x * Local.factor
+
+@functools.cache
+def window(length):
+    return np.ones(length)
+
 inner = fuselift.jit(lambda x: x * scale)
 bound = functools.partial(helper, shift=weights)
 """
@@ -84,6 +94,9 @@ CHANGES = [
     ("helper(x)", ["scale = 3.0", "helper.__defaults__ = (2.0,)", "helper = np.sin", "helper = lambda x: x"]),
     ("inner(x) + bound(x)", ["scale = 3.0", "weights[0] = 5"]),
     ("np.array([x[k] * scale for k in range(2)]) * math.sqrt(scale)", ["scale = 3.0", "scale = 4.0"]),
+    ("with_a_class(x)", ["scale = 3.0", "scale = 4.0"]),
+    ("x * window(len(x))", ["window(5)[0] = 2", "window.cache_clear()"]),
+    ("dataclasses.replace(layer, slope=2.0).slope * x + dataclasses.asdict(layer)['w']", ["layer.w[0] = 3"]),
     ("abs(x)", ["abs = np.negative"]),
     ("x * __import__('jitted_module').scale", ["scale = 3.0"]),
 ]

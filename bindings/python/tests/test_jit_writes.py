@@ -56,6 +56,8 @@ def test_a_write_through_a_reshape_is_never_guessed():
     assert x[0, 0] == 7
     with pytest.raises(fuselift.TraceError, match="reshape"):
         jitted(floats(6, 4).T, None)
+    with pytest.raises(fuselift.TraceError, match="reshape"):
+        fuselift.jit(function_of("x[0, ::2].ravel()[0] = 7"))(x, None)
 
 
 @pytest.mark.parametrize("body", ["x += 1; return y * 2", "x += y", "x *= 2; y += x", "x[0] = 5; y[1] = x[1] + y[0]"])
@@ -72,6 +74,11 @@ def test_a_mask_takes_an_element_for_each_that_it_selects():
     jitted = check(function_of("x[x > 0] = y"), (np.array([[1, -1], [0, 2]]), np.array([7, 8])))
     with pytest.raises(ValueError, match="as many elements"):
         jitted(np.array([[1, -1], [0, 0]]), np.array([7, 8]))
+
+
+def test_one_array_as_two_arguments():
+    jitted, x = fuselift.jit(lambda a, b: a + (a is b)), floats(3)
+    assert_same((jitted(x, x.copy()), jitted(x, x)), (x, x + 1))
 
 
 def test_out():

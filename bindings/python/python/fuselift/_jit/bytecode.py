@@ -36,6 +36,13 @@ def is_calling(frame: FrameType) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
+def compares_identities(code: CodeType) -> bool:
+    """Whether it has an `is` with anything but a constant."""
+    pairs = itertools.pairwise(_instructions(code))
+    return any(test.opname == "IS_OP" and operand.opname != "LOAD_CONST" for operand, test in pairs)
+
+
+@functools.lru_cache(maxsize=1024)
 def only_appends_to(code: CodeType, name: str) -> bool:
     """Whether each use of the name, in nested functions too, is `name.append`."""
 

@@ -10,13 +10,14 @@ import numpy as np
 from .._native import dtype_name
 from . import scalars
 from .dispatch import SUBSTITUTES, Function, implements, substitutes
-from .manipulation import checked_shape
+from .manipulation import checked_shape, shared_if_contiguous
 from .operands import as_array, as_operand, assignable, holds_stand_ins, promoted, value_as
-from .scalars import dim, example
+from .scalars import dim, dims, example
 from .selection import Selection
 from .shapes import as_shape, common_shape
 from .trace import Lifting, current
 from .tracer import Kind, TracedData, Tracer, new_array, new_result
+from .views import Reshaped
 
 
 def is_supported(dtype: Any) -> bool:
@@ -101,7 +102,7 @@ def array(object: Any, dtype: Any = None, *, copy: bool | None = True, order: An
     if not is_shared:
         given = new_array(value_as(given, given.dtype if dtype is None else dtype), is_row_major=order == "C")
     elif order == "C":
-        given = np.reshape(np.ravel(given), given.shape) if given.ndim > 1 else given
+        given = shared_if_contiguous(given, Reshaped(tuple(dims(given.shape))))
     return given[(None,) * (options["ndmin"] - given.ndim)] if options.get("ndmin", 0) > given.ndim else given
 
 

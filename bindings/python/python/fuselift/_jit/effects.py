@@ -88,7 +88,7 @@ class Effects:
         value = read(array)
         # An input, or a view of one, is the caller's own memory.
         is_replayable = all(hasattr(view, "replay") for view in views) and not storage.relies_on_layout
-        if storage.source is not None and (not views or (storage.is_numpy and is_replayable)):
+        if storage.source is not None and (not views or (isinstance(storage.array, np.ndarray) and is_replayable)):
             operand: object = storage.source
             for function, sizes in (view.replay() for view in views):  # type: ignore[union-attr]
                 operand = self._call(function, operand, *(scalars.slot(scalars.size(size)) for size in sizes))

@@ -20,13 +20,13 @@ def input_array(trace: Trace, array: Any, source: Slot) -> Tracer:
         dtype, shape, _ = describe_array(array)
     except TypeError as error:
         raise TypeError(f"`{source.name}`, of shape {tuple(array.shape)}: {error}") from None
-    is_numpy = isinstance(array, np.ndarray)
-    is_row_major = is_numpy and array.flags.c_contiguous
+    is_row_major = isinstance(array, np.ndarray) and array.flags.c_contiguous
     trace.is_all_row_major &= is_row_major
     trace.program.add("type", source, type(array))
     sizes = [trace.extent(size) for size in shape]
     position = len(trace.input_names)
     storage = Storage(trace, trace.input(source.name, dtype, sizes), is_row_major)
-    storage.position, storage.source, storage.is_numpy = position, source, is_numpy
+    storage.position, storage.source, storage.array = position, source, array
+    trace.arrays.append(storage)
     trace.program.append("array", source, detail=(dtype, sizes))
     return Tracer(storage)

@@ -59,10 +59,14 @@ def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None
     old, new = ([size for size in sizes if size != 1] for sizes in (dims(a.shape), view.shape))
     if old == new or len(old) == 1:
         return view_of(a, view, is_contiguous=True)
+    return shared_if_contiguous(a, view)
+
+
+def shared_if_contiguous(a: Tracer, view: Reshaped) -> Tracer:
     if a._is_contiguous and a._storage.is_row_major:
         a._storage.relies_on_layout = True
         return view_of(a, view, is_contiguous=True)
-    # NumPy copies if the strides leave it no choice.
+    # Whether NumPy copies depends on the strides.
     storage = Storage(current(), view.read(read(a)), is_row_major=False)
     storage.possible_aliases = a._storage.possible_aliases
     storage.possible_aliases.append(storage)
@@ -72,9 +76,9 @@ def reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None
 @implements(np.ravel)
 def ravel(a: Any, order: str = "C") -> Tracer:
     a = as_array(a)
-    if not a._is_contiguous and a.ndim == 1 and a._storage.position is None:
-        return reshape(a, -1, copy=True)
-    return reshape(a, -1, order)
+    if order not in ("C", "F") and a.ndim > 1:
+        refuse(f"the order {order!r}, which depends on the strides")
+    return shared_if_contiguous(transpose(a) if order == "F" else a, Reshaped((dim(a.size),)))
 
 
 @implements(np.squeeze)

@@ -5,10 +5,12 @@ and instances, only the attributes count whose names occur in code that ran.
 """
 
 import types
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from .bytecode import compares_identities
 from .errors import is_library
 from .program import Slot
 from .purity import VALUE_TYPES, is_constant, is_plain_instance, is_users
@@ -22,6 +24,8 @@ class Pins:
         self._trace = trace
         self._names: set[str] = set()
         self._codes: set[tuple[types.CodeType, int]] = set()
+        self._arrays: list[tuple[np.ndarray, Slot]] = []
+        self._globals: set[tuple[int, str]] = set()
         self._seen: dict[int, object] = {}
         # Each object whose attributes may have been read, with those that it had when we first saw it.
         self._holders: list[tuple[Any, dict[str, Any]]] = []
@@ -35,6 +39,7 @@ class Pins:
         self._names.update(code.co_names, (constant for constant in code.co_consts if type(constant) is str))
         if type(space) is dict:
             for name in filter(space.__contains__, code.co_names):
+                self._globals.add((id(space), name))
                 self.pin(space[name], self._trace.program.item(space, name))
             if {"open", "input", "eval", "exec", "globals", "print"} & {*code.co_names} - space.keys():
                 self._trace.distrust(f"{code.co_qualname} has side effects")
@@ -44,6 +49,7 @@ class Pins:
         if isinstance(value, VALUE_TYPES) or kind in (slice, set):
             require_equal(source, value.copy() if kind is set else value)
         elif kind is np.ndarray and not value.dtype.hasobject:
+            self._arrays.append((value, source))
             program.add("type", source, kind)
             for name in ("dtype", "shape"):
                 program.add("equal", program.attribute(source, name), getattr(value, name))
@@ -84,6 +90,17 @@ class Pins:
             except (AttributeError, ValueError):
                 continue
             self.pin(value, self._trace.program.attribute(owner, name))
+
+    def may_compare_identities(self) -> bool:
+        return any(compares_identities(code) for code, _ in self._codes)
+
+    def refuse_unseen_writes(self, assigned: Iterable[tuple[dict[str, Any], str]]) -> None:
+        """Writes reach the real arrays and globals only after the trace, so code that read those saw old values."""
+        written = [storage.array for storage in self._trace.written if isinstance(storage.array, np.ndarray)]
+        names = [name for space, name in assigned if (id(space), name) in self._globals]
+        names += [slot.name for array, slot in self._arrays if any(np.may_share_memory(array, w) for w in written)]
+        if names:
+            refuse(f"a write to `{names[0]}`, which is also used where it is not traced", "pass it as an argument")
 
     def has(self, value: object) -> bool:
         """Whether each call checks that it finds this very object."""

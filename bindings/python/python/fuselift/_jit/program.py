@@ -79,8 +79,12 @@ class Encoder:
         return -len(self.constants)
 
     def steps(self, steps: Iterable[Step]) -> Steps:
+        return self.steps_with_result(steps, None)[0]
+
+    def steps_with_result(self, steps: Iterable[Step], result: object) -> tuple[Steps, int]:
         encoded = []
         for step in steps:
             encoded.append((step.name, [self.operand(operand) for operand in step.operands], step.detail))
             self.define(step.results)
-        return Steps(encoded, tuple(self.constants))
+        operand = self.operand(result)
+        return Steps(encoded, tuple(self.constants)), operand

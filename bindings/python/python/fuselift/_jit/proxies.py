@@ -11,6 +11,7 @@ from .bytecode import is_calling, only_appends_to
 from .program import Slot
 from .purity import is_constant, is_users
 from .substitution import substitute
+from .trace import current
 
 if TYPE_CHECKING:
     from .watcher import Watcher
@@ -30,7 +31,7 @@ class Globals(dict[str, Any]):
 
     def __init__(self, watcher: "Watcher", real: dict[str, Any]) -> None:
         super().__init__({key: real[key] for key in _MODULE_KEYS if key in real})
-        self["__builtins__"] = {**vars(builtins), "__import__": self._import}
+        self["__builtins__"] = _Builtins(self)
         self.watcher, self.real = watcher, real
 
     def __missing__(self, name: str) -> Any:
@@ -60,6 +61,17 @@ class Globals(dict[str, Any]):
         return {name: value for name, value in self.items() if name not in internal}
 
 
+class _Builtins(dict[str, Any]):
+    """The body of a class passes over `Globals.__missing__`, and comes here."""
+
+    def __init__(self, space: Globals) -> None:
+        super().__init__(__import__=space._import)
+        self._space = space
+
+    def __missing__(self, name: str) -> Any:
+        return vars(builtins)[name] if name == "__build_class__" else self._space[name]
+
+
 class Attributes:
     """What is behind a proxy."""
 
@@ -72,6 +84,8 @@ class Attributes:
         if name == "__class__":
             watcher.pins.watch(type(real))
             return type(real)
+        if name.startswith("__dataclass_"):
+            return getattr(real, name)
         if (descriptor := self._property(name)) is not None:
             return watcher.wrap(descriptor.fget, program.attribute(descriptor, "fget"))(proxy)
         is_module = isinstance(real, types.ModuleType)
@@ -152,14 +166,28 @@ def new_proxy(attributes: Attributes) -> Proxy:
     return proxy
 
 
+class _ProxyClass(type):
+    """What `type(proxy)` is in code that lacks our `type`. It passes for the real class."""
+
+    def _real(cls) -> Any:
+        current().watcher.pins.watch(cls._kind)
+        return cls._kind
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(cls._kind if name.startswith("__") else cls._real(), name)
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return cls._real()(*args, **kwargs)
+
+
 @functools.lru_cache(maxsize=256)
-def _proxy_class(kind: type) -> type[Proxy]:
+def _proxy_class(kind: type) -> Any:
     """The interpreter looks for special methods on the class, so it needs those that the real one has."""
 
     def forwarding(name: str) -> Any:
         return lambda self, *args, **kwargs: getattr(self, name)(*args, **kwargs)
 
-    members: dict[str, Any] = {"__slots__": (), "__hash__": Proxy.__hash__}
+    members: dict[str, Any] = {"__slots__": (), "__hash__": Proxy.__hash__, "_kind": kind}
     for base in filter(is_users, reversed(kind.__mro__)):
         for name, member in vars(base).items():
             if name.startswith("__") and name.endswith("__") and name not in _NOT_FORWARDED:
@@ -167,4 +195,4 @@ def _proxy_class(kind: type) -> type[Proxy]:
                     members[name] = member
                 elif callable(member):
                     members[name] = forwarding(name)
-    return type(kind.__name__, (Proxy,), members)
+    return _ProxyClass(kind.__name__, (Proxy,), members)

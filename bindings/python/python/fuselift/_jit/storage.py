@@ -17,10 +17,10 @@ class Storage:
         # The storages that NumPy may or may not have made one with this.
         self.possible_aliases = [self]
         self.is_in_doubt = False
-        # For an input: its position, and where a call finds its array.
+        # For an input: its position, where a call finds its array, and this call's.
         self.position: int | None = None
         self.source: Slot | None = None
-        self.is_numpy = True
+        self.array: object = None
 
     def through(self, views: tuple[View, ...]) -> list[Value]:
         """Its value, and what each of the views makes of the one before."""

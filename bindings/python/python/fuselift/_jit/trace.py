@@ -25,7 +25,8 @@ class Trace:
         self.lifted: set[Lifting] = set()
         self.examples: dict[str, int] = {}
         self.input_names: set[str] = set()
-        # The storages of the inputs that have been written, and the pairs of inputs that must not overlap.
+        # The storages of the inputs, those that have been written, and the pairs of inputs that must not overlap.
+        self.arrays: list[Any] = []
         self.written: list[Any] = []
         self.disjoint: set[tuple[int, int]] = set()
         self.is_all_row_major = True

@@ -1,5 +1,6 @@
 """Traces one call, and compiles it."""
 
+import itertools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -66,9 +67,7 @@ class Variant(_native.Variant):
         encoder.define(recipe.arguments)
         before = encoder.steps(recipe.before)
         encoder.define(recipe.outputs)
-        result = encoder.operand(recipe.result) if type(recipe.result) is not Slot else None
-        after = encoder.steps(recipe.after)
-        result = encoder.operand(recipe.result) if result is None else result
+        after, result = encoder.steps_with_result(recipe.after, recipe.result)
         executable = _native.Executable(recipe.graph, **options)
         variant = super().__new__(cls, before, executable, after, result, recipe.written, recipe.disjoint)
         variant.recipe = recipe
@@ -135,6 +134,13 @@ def _finish(watcher: Watcher, arguments: tuple[Slot, Slot], result: Any) -> Reci
     operand = effects.build(result)
     effects.repeat_assignments()
     watcher.pins.finish()
+    watcher.pins.refuse_unseen_writes(
+        (space.real, name) for space in watcher.spaces.values() for name in space.assigned()
+    )
+    if watcher.pins.may_compare_identities():
+        # Each input has its own stand-in, so `a is b` was false.
+        pairs = itertools.combinations(trace.arrays, 2)
+        trace.disjoint.update((a.position, b.position) for a, b in pairs if a.value.shape == b.value.shape)
     for storage in trace.written:
         trace.builder.output(f"new {storage.source.name}#{storage.position}", storage.value)
     if trace.needs_row_major:

@@ -27,6 +27,8 @@ from .purity import VALUE_TYPES, is_plain_instance, is_users
 from .substitution import substitute
 from .trace import Lifting, Trace
 
+_CACHED_FUNCTION = type(functools.cache(len))
+
 
 class Transformed:
     """A function of ours around one of the user's."""
@@ -98,6 +100,9 @@ class Watcher:
         elif kind is functools.partial:
             function, args, keywords = (self._attribute(value, source, name) for name in ("func", "args", "keywords"))
             return functools.partial(substitute(function, True), *args, **keywords)
+        elif kind is _CACHED_FUNCTION:
+            program.add("is", source, value)
+            return functools.partial(self._call_cached, value)
         elif issubclass(kind, Transformed):
             program.add("is", source, value)
             return value._around(self)
@@ -114,6 +119,13 @@ class Watcher:
             return self.proxy(value, source)
         self.pins.pin(value, source)
         return value
+
+    def _call_cached(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Each call asks the cache again."""
+        fixed = functools.partial(
+            function, *map(scalars.fixed, args), **{k: scalars.fixed(v) for k, v in kwargs.items()}
+        )
+        return self.wrap(fixed(), self.trace.program.call(fixed))
 
     def _attribute(self, value: Any, source: Slot, name: str) -> Any:
         return self.wrap(getattr(value, name), self.trace.program.attribute(source, name))
