@@ -77,7 +77,7 @@ def call(body: Callable, args: tuple) -> Callable[[], Any] | None:
     m = SimpleNamespace(
         **{name: plan.formula(name + "({})") for name in UNARY},
         **{name: plan.reduction(name) for name in REDUCE},
-        maximum=plan.formula("maximum({}, {})"),
+        maximum=plan.formula("where({0} > {1}, {0}, {1})"),  # its own `maximum` gives f64
         where=plan.formula("where({}, {}, {})"),
         sigmoid=plan.formula("(1 / (1 + exp(-{})))"),
         transpose=lambda x, axes: plan.in_numpy(lambda array: array.transpose(axes), x),
