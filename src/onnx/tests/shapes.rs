@@ -122,7 +122,8 @@ fn an_undeclared_rank_comes_from_the_feed() {
 }
 
 #[test]
-fn sizes_that_depend_on_data_are_refused() {
+fn sizes_that_depend_on_data_are_read_at_run_time() {
     let model = Model::new(13).input("x", F32, "2").node("s = Cast(x)").with("to", 7).node("y = ConstantOfShape(s)");
-    assert_eq!(assert_fails(model.import(), "only from integer inputs").kind(), ErrorKind::Unsupported);
+    assert_eq!(model.run(&[vector(&[2.5_f32, 3.0])])[0].shape(), [2, 3]);
+    assert_fails(interpret(&model.import().unwrap(), &[vector(&[2.0_f32, -1.0])]), "must not be negative");
 }
