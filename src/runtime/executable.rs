@@ -103,6 +103,7 @@ impl Executable {
     /// let (mut weights, gradient) = ([1.0_f32, 2.0], View::new(&[2.0_f32, 2.0], &[2])?);
     /// step.call_in_place(&[Argument::Output(0), gradient.into()], &mut [ViewMut::new(&mut weights, &[2])?])?;
     /// assert_eq!(weights, [0.0, 1.0]);
+    /// assert!(step.can_overwrite(0, 0) && !step.can_overwrite(2, 0));
     /// # }
     /// # Ok::<(), fuselift::Error>(())
     /// ```
@@ -120,6 +121,13 @@ impl Executable {
             });
         }
         self.with_call(&views, |call| overlap::run(call, &views, outputs.iter().map(ViewMut::layout)))
+    }
+
+    /// Whether the output at one position can be written over the input at another with no copy of
+    /// that input, if both have the same address and strides.
+    pub fn can_overwrite(&self, input: usize, output: usize) -> bool {
+        let (signature, plan) = (self.signature(), self.plan());
+        input < signature.inputs.len() && output < signature.outputs.len() && plan.overwriting(input, output).is_some()
     }
 
     /// As [`call_into`](Self::call_into), with the temporaries and the threads' scratch in

@@ -58,6 +58,14 @@ fn an_input_that_is_read_elsewhere_is_copied() {
 }
 
 #[test]
+fn an_executable_tells_which_inputs_it_can_overwrite() {
+    let text = "func f(a: f32[n], b: f32[n]) -> (y) { y = a + b[::-1] }";
+    let executable = Executable::compile(&graph(text), &CompileOptions::new()).unwrap();
+    let answers = [(0, 0), (1, 0), (2, 0), (0, 1)].map(|(input, output)| executable.can_overwrite(input, output));
+    assert_eq!(answers, [true, false, false, false]);
+}
+
+#[test]
 fn an_output_that_is_stored_before_the_last_read_does_not_destroy_the_input() {
     let text = "func f(x: f32[m, n]) -> (h, y) { h = x + 1\n y = h - reduce_max(h, axes=[1], keepdims=true) }";
     for fuse in [true, false] {
