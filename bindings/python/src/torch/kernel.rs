@@ -31,6 +31,10 @@ impl TorchKernel {
         Ok(TorchKernel { host, compiled, placed: Mutex::default() })
     }
 
+    fn can_overwrite(&self, input: usize, output: usize) -> bool {
+        self.compiled.can_overwrite(input, output)
+    }
+
     /// Takes the inputs, and then the outputs, which may overlap them.
     ///
     /// A 0-d input of i64 or f64 may be a number. A vector of bools that only binds a size may be that size.

@@ -43,6 +43,15 @@ def test_memory_is_used_again_unless_a_view_may_remain(check, programs):
     assert len(programs.find(r"Empty\(")) == 3
 
 
+def test_a_kernel_overwrites_only_what_it_reads_in_place(check, programs):
+    def function(x, w):
+        flipped, wider = (x @ w).flip(1).sin(), (w @ x)[:4].exp()
+        return flipped, wider, F.linear(x, w, w[0]).view(2, 4, 8).relu(), (x @ x).t() + x
+
+    check(function, [torch.randn(8, 8, dtype=torch.float64), torch.randn(8, 8, dtype=torch.float64)], in_pytorch=["mm"])
+    assert programs.find(r"relu = View\(addmm") and not programs.find(r"(sin|exp) = (View\()?mm\b")
+
+
 def test_results_alias_what_they_do_in_eager(compiled):
     def function(x):
         y = x * 2

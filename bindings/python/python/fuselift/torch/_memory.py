@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import torch
 from torch.fx import Node
 
-from ._nodes import fake
+from ._nodes import Unsupported, fake, is_plain
 from ._sizes import Size, Symbols, product
 from ._source import Source
 
@@ -18,18 +18,48 @@ class Memory:
         # The live tensors that nothing outside the program can refer to.
         self._owned: set[Node] = set()
         self._free: dict[tuple[torch.dtype, Size], list[Node]] = defaultdict(list)
+        # The tensors whose strides are known to be those of their fakes.
+        self._checked: set[Node] = set()
 
-    def allocate(self, node: Node) -> None:
-        geometry = self._symbols.geometry(fake(node))
+    def can_hold(self, node: Node) -> bool:
+        try:
+            return is_plain(fake(node)) and self._symbols.geometry(fake(node)).is_dense()
+        except Unsupported:
+            return False
+
+    def allocate(self, node: Node, donor: Node | None = None) -> str:
+        """A donor is an owned tensor of the same size, which the next step reads for the last time."""
+        geometry, free = self._symbols.geometry(fake(node)), self._free[self._kind(node)]
         layout = f"{geometry.shape}, {geometry.strides}"
-        if not (free := self._free[self._kind(node)]):
+        if donor is None and not free:
             memory = f"Empty({layout}, {fake(node).dtype})"
-        elif self._symbols.geometry(fake(dead := free.pop())) == geometry:
-            memory = dead.name
         else:
-            memory = f"View({dead.name}, {layout}, 0)"
+            donor = donor or free.pop()
+            self._owned.discard(donor)
+            memory = (
+                donor.name if self._symbols.geometry(fake(donor)) == geometry else f"View({donor.name}, {layout}, 0)"
+            )
         self._source.assign([node.name], memory)
         self._owned.add(node)
+        self._checked.add(node)
+        return str(node.name)
+
+    def adopt(self, node: Node) -> None:
+        """Takes on memory that PyTorch has allocated."""
+        if self.can_hold(node):
+            self.check_strides(node)
+            self._owned.add(node)
+
+    def owns(self, node: Node) -> bool:
+        return node in self._owned
+
+    def check_strides(self, node: Node) -> None:
+        """Has the program make sure that the tensor lies as its fake does, before it relies on that."""
+        if node not in self._checked:
+            self._checked.add(node)
+            name, (shape, strides) = node.name, self._symbols.geometry(fake(node))
+            is_foreseen = f"{name}.stride() == {strides} and {name}.shape == {shape}"
+            self._source.assign([name], f"{name} if {is_foreseen} else Restride({name}, {shape}, {strides})")
 
     def give_up(self, nodes: Iterable[Node]) -> None:
         """These may be aliased from now on."""

@@ -2,6 +2,7 @@
 
 import logging
 import operator
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,16 +13,19 @@ from .._native import TorchKernel
 from . import _runtime
 from ._lowering import Function
 from ._memory import Memory
-from ._nodes import Unsupported, fake, is_plain, is_python_arithmetic, only_reads, op_name
+from ._nodes import fake, is_python_arithmetic, only_reads, op_name
 from ._roles import Role, Roles
 from ._schedule import Kernel, schedule
 from ._simplify import simplify
+from ._sizes import product
 from ._source import Source
 
 logger = logging.getLogger("fuselift.torch")
 
 # These write into memory that we give them, so it can be used again.
 _PRODUCTS = ("mm", "addmm", "bmm")
+# These are known to return new memory.
+_MAKERS = ("convolution", "convolution_backward", "embedding_dense_backward")
 
 
 def compile_graph(module: GraphModule, _example_inputs: Sequence[object]) -> Callable[[list[Any]], Any]:
@@ -34,6 +38,13 @@ def compile_graph(module: GraphModule, _example_inputs: Sequence[object]) -> Cal
     return program
 
 
+def _has_new_memory(node: Node) -> bool:
+    if node.target is not operator.getitem:
+        return op_name(node) in _MAKERS
+    whole = node.args[0]
+    return op_name(whole) in _MAKERS and sum(user.args == node.args for user in whole.users) == 1
+
+
 class _Writer:
     def __init__(self, module: GraphModule) -> None:
         self.module = module
@@ -42,8 +53,6 @@ class _Writer:
         self.source = Source(_runtime.GLOBALS)
         self.steps = schedule(module.graph, self.roles)
         self.memory = Memory(self.source, self.symbols)
-        # The roots whose strides are known to be those of their fakes.
-        self.trusted: set[Node] = set()
 
     def write(self) -> Source:
         self._receive()
@@ -54,13 +63,14 @@ class _Writer:
         ]
         last_uses = {root: position for position, roots in enumerate(needs) for root in roots}
         for position, step in enumerate(self.steps):
+            dying = [root for root in needs[position] if last_uses[root] == position]
             if isinstance(step, Kernel):
-                self._launch(step, functions[id(step)])
+                self._launch(step, functions[id(step)], dying)
             else:
                 self._call(step)
                 if not only_reads(step):
                     self.memory.give_up(needs[position])
-            self.memory.release(root for root in needs[position] if last_uses[root] == position)
+            self.memory.release(dying)
         return self.source
 
     def _receive(self) -> None:
@@ -87,12 +97,20 @@ class _Writer:
             function.lower(node)
         return function
 
-    def _launch(self, kernel: Kernel, function: Function) -> None:
+    def _launch(self, kernel: Kernel, function: Function, dying: list[Node]) -> None:
         graph, sizes = function.finish(kernel.stored)
+        compiled = TorchKernel(_runtime.host(), graph)
         arguments = [*map(self._text, function.inputs), *sizes]
-        for node in kernel.stored:
-            arguments.append(node.args[0].name if self.roles.of[node] is Role.WRITE else self._allocate(node))
-        name = self.source.constant(TorchKernel(_runtime.host(), graph), "Kernel")
+        spare = {root for root, count in Counter(dying).items() if count == 1 and self.memory.owns(root)}
+        donors = {position: node for position, node in enumerate(function.inputs) if self.roles.root(node) in spare}
+        for output, node in enumerate(kernel.stored):
+            if self.roles.of[node] is Role.WRITE:
+                arguments.append(node.args[0].name)
+                continue
+            fitting = (at for at in donors if compiled.can_overwrite(at, output) and self._fills(donors[at], node))
+            donor = donors.pop(next(fitting, -1), None)
+            arguments.append(self.memory.allocate(node, donor and self.roles.root(donor)))
+        name = self.source.constant(compiled, "Kernel")
         ops = [op_name(node) for node in kernel.nodes if self.roles.of[node] is not Role.VIEW]
         self.source.run(f"{name}(Threads, {', '.join(arguments)})", comment=" ".join(filter(None, ops)))
 
@@ -104,8 +122,10 @@ class _Writer:
         name = op_name(node)
         if node.target is operator.getitem:
             call = "{}[{}]".format(*arguments)
-        elif name in _PRODUCTS and self._can_allocate(node):
-            self.source.run(f"torch.{name}({', '.join(arguments)}, out={self._allocate(node)})", comment=f"aten {name}")
+        elif name in _PRODUCTS and self.memory.can_hold(node):
+            self.source.run(
+                f"torch.{name}({', '.join(arguments)}, out={self.memory.allocate(node)})", comment=f"aten {name}"
+            )
             return
         elif node.op == "call_function":
             call = f"{self.source.constant(node.target, 'Op')}({', '.join(arguments)})"
@@ -113,17 +133,14 @@ class _Writer:
             raise NotImplementedError(f"fuselift cannot run the node `{node.format_node()}`")
         self.source.assign([node.name], call, is_pure=is_python_arithmetic(node), comment=name and f"aten {name}")
         self._bind_symbols(node)
+        if _has_new_memory(node):
+            self.memory.adopt(node)
 
-    def _can_allocate(self, node: Node) -> bool:
-        try:
-            return is_plain(fake(node)) and self.symbols.geometry(fake(node)).is_dense()
-        except Unsupported:
-            return False
-
-    def _allocate(self, node: Node) -> str:
-        self.memory.allocate(node)
-        self.trusted.add(node)
-        return node.name
+    def _fills(self, donor: Node, node: Node) -> bool:
+        """Whether the donor is all of its root's memory, with each element where the node wants its own."""
+        view, wanted, base = fake(donor), fake(node), fake(self.roles.root(donor))
+        is_whole = product(self.symbols.sizes(view.shape)) == product(self.symbols.sizes(base.shape))
+        return is_whole and view.dtype == wanted.dtype and self.symbols.geometry(view) == self.symbols.geometry(wanted)
 
     def _text(self, argument: object, is_output: bool = False) -> str:
         """The Python for an argument. It may write lines that have to come first."""
@@ -151,9 +168,5 @@ class _Writer:
         offset = self.symbols.offset(view, fake(root))
         if geometry == base and offset == 0 and not is_output:
             return str(root.name)
-        if root not in self.trusted:
-            self.trusted.add(root)
-            is_foreseen = f"{root.name}.stride() == {base.strides} and {root.name}.shape == {base.shape}"
-            restrided = f"Restride({root.name}, {base.shape}, {base.strides})"
-            self.source.assign([root.name], f"{root.name} if {is_foreseen} else {restrided}")
+        self.memory.check_strides(root)
         return f"View({root.name}, {geometry.shape}, {geometry.strides}, {offset})"

@@ -39,7 +39,7 @@ def restride(tensor: torch.Tensor, shape: Sequence[int], strides: Sequence[int])
         raise RuntimeError(f"a tensor has the shape {list(tensor.shape)}, but tracing foresaw {list(shape)}")
     if 0 in shape or all(size == 1 or own == wanted for size, own, wanted in zip(shape, tensor.stride(), strides)):
         return tensor
-    copy = torch.empty_strided(shape, strides, dtype=tensor.dtype)
+    copy = tensor.new_empty_strided(shape, strides)
     distinct = tuple(slice(1 if stride == 0 else None) for stride in strides)
     copy[distinct] = tensor[distinct]
     return copy

@@ -20,6 +20,7 @@ def simplify(graph: Graph) -> None:
     _share_equal_values(graph, exposed)
     _update_inputs_in_place(graph, exposed)
     _close_gaps(graph)
+    _split_off_biases(graph)
 
 
 def _exposed(graph: Graph) -> set[Node]:
@@ -81,3 +82,31 @@ def _close_gaps(graph: Graph) -> None:
             is_pasted = all(op_name(user) in _PASTES and user.args[0] is not node for user in node.users)
             if is_pasted and is_plain(fake(node)):
                 node.meta["val"] = fake(node).new_empty(fake(node).shape)
+
+
+def _split_off_biases(graph: Graph) -> None:
+    """`addmm` starts with a pass that copies the bias, where a kernel that follows could add it for nothing."""
+    computed = LOWERINGS.keys() - VIEWS
+    only_feeds_kernels: set[Node] = set()
+    for node in reversed(graph.nodes):
+        if all(user in only_feeds_kernels or op_name(user) in computed for user in node.users):
+            if op_name(node) in VIEWS or node.target is operator.getitem:
+                only_feeds_kernels.add(node)
+            elif op_name(node) == "addmm" and not node.kwargs and is_plain(fake(node)):
+                _split_off_bias(graph, node)
+
+
+def _split_off_bias(graph: Graph, product: Node) -> None:
+    bias, last = product.args[0], product
+    # A half would be rounded twice.
+    if fake(product).dtype not in (torch.float32, torch.float64) or fake(bias).dim() != 1:
+        return
+    # After the view that restores the batch axes, the kernel has one shape throughout, and can work in place.
+    if [op_name(user) for user in product.users] == ["view"]:
+        [view] = product.users
+        last = view if str(fake(view).shape[-1:]) == str(fake(product).shape[-1:]) else product
+    product.target, product.args = torch.ops.aten.mm.default, product.args[1:]
+    with graph.inserting_after(last):
+        total = graph.call_function(torch.ops.aten.add.Tensor, (last, bias))
+    total.meta["val"] = fake(last)
+    last.replace_all_uses_with(total, lambda user: user is not total)
