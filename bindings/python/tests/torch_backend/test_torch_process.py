@@ -3,13 +3,14 @@
 import os
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import entry_points
+from pathlib import Path
 
 import pytest
 import torch
 
-from fuselift.torch import _runtime, backend
+from fuselift.torch import _runtime
 
 TASKS = "/proc/self/task"
 
@@ -18,9 +19,16 @@ def test_importing_fuselift_does_not_import_torch():
     subprocess.run([sys.executable, "-c", "import fuselift, sys; assert 'torch' not in sys.modules"], check=True)
 
 
-@pytest.mark.skipif(not entry_points(group="torch_dynamo_backends", name="fuselift"), reason="it is not installed")
-def test_pytorch_finds_the_back_end_by_its_name():
-    assert torch._dynamo.lookup_backend("fuselift") is backend
+def test_pytorch_finds_the_back_end_by_name_and_it_needs_no_compiler(tmp_path):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    [(name, target)] = project["entry-points"]["torch_dynamo_backends"].items()
+    metadata = tmp_path / "fuselift-0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: fuselift\nVersion: 0\n")
+    (metadata / "entry_points.txt").write_text(f"[torch_dynamo_backends]\n{name} = {target}\n")
+    script = "import torch; print(torch.compile(lambda x: x.relu() + 1, backend='fuselift')(torch.tensor([-1, 2])))"
+    environment = os.environ | {"PATH": str(tmp_path), "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "tensor([1, 3])\n"
 
 
 @pytest.mark.skipif(not os.path.isdir(TASKS) or not _runtime.find_openmp(), reason="it needs Linux and OpenMP")
