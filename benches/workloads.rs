@@ -4,6 +4,8 @@
 
 #[path = "support/plain_rust.rs"]
 mod plain_rust;
+#[path = "support/runner.rs"]
+mod runner;
 #[path = "support/table.rs"]
 mod table;
 #[path = "support/workload.rs"]
@@ -12,29 +14,21 @@ mod workload;
 use std::cell::LazyCell;
 use std::hint::black_box;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
-use criterion::{Criterion, SamplingMode};
 use fuselift::{Backend, CompileOptions, Executable, FeatureSet, KernelCache, Tensor};
 
-use table::Table;
+use runner::{Runner, repeat};
 use workload::Workload;
 
-const SAMPLES: usize = 15;
-
 fn main() {
-    let criterion = Criterion::default()
-        .sample_size(SAMPLES)
-        .warm_up_time(Duration::from_millis(100))
-        .measurement_time(Duration::from_millis(500))
-        .nresamples(5000)
-        .configure_from_args();
-    let mut runner = Runner { criterion, table: Table::default() };
+    let mut runner = Runner::new();
     for (name, path) in workload::files() {
         runner.workload(&name, &path);
     }
-    runner.criterion.final_summary();
-    runner.table.print();
+    runner.finish(
+        "A call writes into given outputs, on one thread unless the column is all_threads.\n\
+         A compilation starts from the parsed graph and an empty cache.",
+    );
 }
 
 /// All but `all_threads` use one thread, as the plain Rust loops do.
@@ -54,11 +48,6 @@ fn configurations() -> Vec<(String, CompileOptions)> {
     configurations.push(("fast_math".to_owned(), one_thread().fast_math(true)));
     configurations.push(("all_threads".to_owned(), CompileOptions::new()));
     configurations
-}
-
-struct Runner {
-    criterion: Criterion,
-    table: Table,
 }
 
 impl Runner {
@@ -96,34 +85,4 @@ impl Runner {
             });
         }
     }
-
-    /// Runs one benchmark, and puts the median of its samples in the table.
-    fn time<State>(
-        &mut self,
-        row: &str,
-        column: &str,
-        prepare: impl Fn() -> State,
-        run: impl Fn(&mut State, u64) -> Duration,
-    ) {
-        let (mut state, mut samples) = (None, Vec::new());
-        self.criterion.benchmark_group(row).sampling_mode(SamplingMode::Flat).bench_function(column, |bencher| {
-            let state = state.get_or_insert_with(&prepare);
-            bencher.iter_custom(|count| {
-                let elapsed = run(state, count);
-                samples.push(elapsed.as_secs_f64() * 1e6 / count as f64);
-                elapsed
-            });
-        });
-        // The earlier ones are the warm-up.
-        if let Some(samples) = samples.last_chunk_mut::<SAMPLES>() {
-            samples.sort_by(f64::total_cmp);
-            self.table.insert(row, column, samples[SAMPLES / 2]);
-        }
-    }
-}
-
-fn repeat(count: u64, mut call: impl FnMut()) -> Duration {
-    let start = Instant::now();
-    (0..count).for_each(|_| call());
-    start.elapsed()
 }

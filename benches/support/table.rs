@@ -23,7 +23,7 @@ impl Table {
         cells.insert(column.to_owned(), microseconds);
     }
 
-    pub fn print(&self) {
+    pub fn print(&self, note: &str) {
         if self.rows.is_empty() {
             return;
         }
@@ -35,8 +35,7 @@ impl Table {
             });
         }
         self.print_line("time / fused, geomean", |column| self.mean_ratio(column).map(|ratio| format!("{ratio:.2}x")));
-        println!("\nA call writes into given outputs, on one thread unless the column is all_threads.");
-        println!("A compilation starts from the parsed graph and an empty cache.");
+        println!("\n{note}");
     }
 
     fn print_line(&self, title: &str, cell: impl Fn(&str) -> Option<String>) {

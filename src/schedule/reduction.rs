@@ -211,12 +211,18 @@ impl Scheduler<'_> {
         if rows.layout.is_transposed {
             tuning::TRANSPOSED_ROWS
         } else if self.streams(rows.nest).is_empty()
+            || self.is_window(rows)
             || self.facts.seems_at_most(rows.nest.domain.extent(axis), 2 * lanes * unroll)
         {
             tuning::CHAIN
         } else {
             tuning::ROW_STREAMS
         }
+    }
+
+    /// Whether the rows are small windows in several directions. They overlap, so they are in the cache.
+    fn is_window(&self, rows: &Rows) -> bool {
+        rows.layout.inner.len() > 1 && rows.length().as_constant().is_some_and(|taps| taps <= 4 * tuning::CHAIN)
     }
 
     fn is_inexact_sum(&self, accumulator: &Accumulator) -> bool {

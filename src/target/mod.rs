@@ -17,15 +17,20 @@ pub enum FeatureSet {
     Sse42,
     /// x86-64 with AVX2, FMA, F16C, BMI1 and BMI2.
     Avx2,
+    /// [`Avx2`](Self::Avx2) and AVX-VNNI, for products of small integers.
+    Avx2Vnni,
     /// [`Avx2`](Self::Avx2) and AVX-512 F, BW, DQ and VL.
     Avx512,
+    /// [`Avx512`](Self::Avx512) and AVX-512 VNNI.
+    Avx512Vnni,
     /// aarch64 with NEON.
     Neon,
 }
 
 impl FeatureSet {
     /// Every feature set; within one architecture, from the least to the most capable.
-    pub const ALL: &[FeatureSet] = &[Self::Sse42, Self::Avx2, Self::Avx512, Self::Neon];
+    pub const ALL: &[FeatureSet] =
+        &[Self::Sse42, Self::Avx2, Self::Avx2Vnni, Self::Avx512, Self::Avx512Vnni, Self::Neon];
 
     /// The least that every CPU of the host's architecture is taken to have.
     pub const BASELINE: FeatureSet = if cfg!(target_arch = "aarch64") { Self::Neon } else { Self::Sse42 };
@@ -45,7 +50,9 @@ impl FeatureSet {
         match self {
             Self::Sse42 => "sse4.2",
             Self::Avx2 => "avx2",
+            Self::Avx2Vnni => "avx2-vnni",
             Self::Avx512 => "avx512",
+            Self::Avx512Vnni => "avx512-vnni",
             Self::Neon => "neon",
         }
     }
@@ -67,7 +74,7 @@ impl FeatureSet {
 
     /// Whether a CPU with this set can run code for `other`.
     pub(crate) fn includes(self, other: FeatureSet) -> bool {
-        self == other || matches!((self, other), (Self::Avx2, Self::Sse42) | (Self::Avx512, Self::Sse42 | Self::Avx2))
+        other.features().all(|needed| self.features().any(|own| own == needed))
     }
 
     /// An error unless this CPU can run code for it.
@@ -83,13 +90,22 @@ impl FeatureSet {
 
     /// The features that it needs and this CPU lacks.
     fn missing_on_host(self) -> Vec<&'static str> {
-        let needed: &[&str] = match self {
-            Self::Sse42 => &["sse4.2"],
-            Self::Avx2 => &["avx2", "fma", "f16c", "bmi1", "bmi2"],
-            Self::Avx512 => &["avx2", "fma", "f16c", "bmi1", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl"],
-            Self::Neon => &["neon"],
+        self.features().filter(|feature| !host_has(feature)).collect()
+    }
+
+    /// The extensions that it needs, by Rust's names for them.
+    pub(crate) fn features(self) -> impl Iterator<Item = &'static str> {
+        const AVX2: &[&str] = &["sse4.2", "avx2", "fma", "f16c", "bmi1", "bmi2"];
+        const AVX512: &[&str] = &["avx512f", "avx512bw", "avx512dq", "avx512vl"];
+        let groups: &[&[&str]] = match self {
+            Self::Sse42 => &[&["sse4.2"]],
+            Self::Avx2 => &[AVX2],
+            Self::Avx2Vnni => &[AVX2, &["avxvnni"]],
+            Self::Avx512 => &[AVX2, AVX512],
+            Self::Avx512Vnni => &[AVX2, AVX512, &["avx512vnni"]],
+            Self::Neon => &[&["neon"]],
         };
-        needed.iter().copied().filter(|feature| !host_has(feature)).collect()
+        groups.iter().copied().flatten().copied()
     }
 }
 
@@ -109,7 +125,7 @@ fn host_has(feature: &str) -> bool {
             }
         };
     }
-    detect!("sse4.2" "avx2" "fma" "f16c" "bmi1" "bmi2" "avx512f" "avx512bw" "avx512dq" "avx512vl")
+    detect!("sse4.2" "avx2" "fma" "f16c" "bmi1" "bmi2" "avx512f" "avx512bw" "avx512dq" "avx512vl" "avxvnni" "avx512vnni")
 }
 
 #[cfg(not(target_arch = "x86_64"))]

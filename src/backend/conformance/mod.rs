@@ -20,13 +20,14 @@ use self::program::{Program, TASKS};
 use super::x86::tests as x86;
 use super::{MachineCode, disassemble};
 use crate::loops::{Function, verify};
-use crate::target::{Capabilities, FeatureSet};
+use crate::target::Capabilities;
+use crate::target::FeatureSet::{self, *};
 
 pub const BACK_ENDS: &[BackEnd] = &[
     // One line for each back end.
-    BackEnd("cranelift", FeatureSet::ALL, super::cranelift::capabilities, super::cranelift::compile),
+    BackEnd("cranelift", &[Sse42, Avx2, Avx512, Neon], super::cranelift::capabilities, super::cranelift::compile),
     #[cfg(feature = "x86")]
-    BackEnd("x86", &[FeatureSet::Avx2, FeatureSet::Avx512], x86::offered, x86::compile_and_decode),
+    BackEnd("x86", &[Avx2, Avx2Vnni, Avx512, Avx512Vnni], x86::offered, x86::compile_and_decode),
 ];
 
 /// Its name, the feature sets that it compiles for, and its two functions.

@@ -31,8 +31,8 @@ fn build(features: FeatureSet) -> Result<OwnedTargetIsa, Box<dyn Error>> {
     const AVX512: &[&str] = &["has_avx512f", "has_avx512dq", "has_avx512vl"];
     let (architecture, extensions): (_, &[&[&str]]) = match features {
         FeatureSet::Sse42 => ("x86_64", &[SSE42]),
-        FeatureSet::Avx2 => ("x86_64", &[SSE42, AVX2]),
-        FeatureSet::Avx512 => ("x86_64", &[SSE42, AVX2, AVX512]),
+        FeatureSet::Avx2 | FeatureSet::Avx2Vnni => ("x86_64", &[SSE42, AVX2]),
+        FeatureSet::Avx512 | FeatureSet::Avx512Vnni => ("x86_64", &[SSE42, AVX2, AVX512]),
         FeatureSet::Neon => ("aarch64", &[]),
     };
     let mut target = isa::lookup_by_name(architecture)?;

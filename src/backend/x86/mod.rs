@@ -40,8 +40,8 @@ use frame::Convention;
 /// What the back end offers on a feature set, if it has code for it.
 pub fn capabilities(features: FeatureSet) -> Option<Capabilities> {
     let (vector_bytes, vector_registers) = match features {
-        FeatureSet::Avx2 => (32, 16),
-        FeatureSet::Avx512 => (64, 32),
+        FeatureSet::Avx2 | FeatureSet::Avx2Vnni => (32, 16),
+        FeatureSet::Avx512 | FeatureSet::Avx512Vnni => (64, 32),
         _ => return None,
     };
     Some(Capabilities { vector_bytes, vector_registers, fma: true, half_conversion: true, streaming_stores: true })
@@ -54,7 +54,8 @@ pub fn compile(function: &Function, features: FeatureSet) -> Result<MachineCode,
 
 fn compile_with(function: &Function, features: FeatureSet, convention: &Convention) -> Result<MachineCode, String> {
     let capabilities = capabilities(features).ok_or_else(|| format!("the x86 back end has no code for {features}"))?;
-    let mut program = select::select(function, capabilities)?;
+    let has_vnni = matches!(features, FeatureSet::Avx2Vnni | FeatureSet::Avx512Vnni);
+    let mut program = select::select(function, capabilities, has_vnni)?;
     fold::remove_dead_code(&mut program);
     fold::fold_memory_operands(&mut program);
     let uses = liveness::analyse(&mut program);

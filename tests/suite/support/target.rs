@@ -31,9 +31,11 @@ impl Target {
     pub fn all() -> impl Iterator<Item = Target> {
         let is_native = |features: &FeatureSet| (*features == FeatureSet::Neon) == cfg!(target_arch = "aarch64");
         FeatureSet::ALL.iter().copied().filter(is_native).flat_map(|features| {
-            let is_wide = cfg!(feature = "x86") && matches!(features, FeatureSet::Avx2 | FeatureSet::Avx512);
+            let is_wide = cfg!(feature = "x86") && features.name().starts_with("avx");
             let x86 = is_wide.then_some(Target { name: "x86", backend: Backend::X86, features });
-            [Target { name: "cranelift", backend: Backend::Cranelift, features }].into_iter().chain(x86)
+            // Cranelift makes no use of VNNI.
+            let cranelift = Target { name: "cranelift", backend: Backend::Cranelift, features };
+            (!features.name().ends_with("vnni")).then_some(cranelift).into_iter().chain(x86)
         })
     }
 

@@ -159,6 +159,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn dot_pairs(&mut self, ty: Type, [a, b, c]: [Variable; 3]) -> Variable {
+        if self.has_vnni {
+            // The two encodings are separate extensions.
+            let opcode = if self.program.has_avx512() { VPDPWSSD_EVEX } else { VPDPWSSD };
+            return self.vector(Instruction::new(opcode, ty.bytes(), c, a).third(b));
+        }
         let products = self.apply(VPMADDWD, ty, a, b);
         self.apply(VPADDD, ty, c, products)
     }

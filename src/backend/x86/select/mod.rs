@@ -19,10 +19,11 @@ use crate::target::Capabilities;
 
 const NONE: Variable = Variable::NONE;
 
-pub fn select(function: &Function, capabilities: Capabilities) -> Result<Program, String> {
+pub fn select(function: &Function, capabilities: Capabilities, has_vnni: bool) -> Result<Program, String> {
     let expected_size = function.values.len() * 5 / 4 + 16;
     let mut selector = Selector {
         function,
+        has_vnni,
         program: Program {
             capabilities,
             steps: Vec::with_capacity(expected_size),
@@ -44,6 +45,7 @@ pub fn select(function: &Function, capabilities: Capabilities) -> Result<Program
 
 struct Selector<'a> {
     function: &'a Function,
+    has_vnni: bool,
     program: Program,
     /// The variable of each value. Values that differ only in type share one.
     selected: Vec<Variable>,

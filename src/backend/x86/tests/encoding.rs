@@ -92,7 +92,10 @@ fn check(name: &str, fields: &Fields) -> Instruction {
     assert!(mnemonic == name || OTHER_NAMES.contains(&(name, &mnemonic)), "{context}");
     let is_evex = instruction.encoding() == EncodingKind::EVEX;
     let needs_avx512 = is_evex || name.starts_with('K');
-    assert!(is_within(&instruction, if needs_avx512 { FeatureSet::Avx512 } else { FeatureSet::Avx2 }), "{context}");
+    assert!(
+        is_within(&instruction, if needs_avx512 { FeatureSet::Avx512Vnni } else { FeatureSet::Avx2Vnni }),
+        "{context}"
+    );
     assert_eq!(instruction.is_broadcast(), fields.broadcast, "{context}");
     assert_eq!(instruction.op_mask().number() as u8, fields.mask, "{context}");
     if opcode.has(IMM8 | IMM32) && !name.contains("BLENDV") {

@@ -33,7 +33,9 @@ fn is_within(instruction: &Instruction, features: FeatureSet) -> bool {
     use CpuidFeature::*;
     let is_offered = |feature: &CpuidFeature| match feature {
         INTEL8086 | INTEL186 | INTEL386 | X64 | CMOV | MULTIBYTENOP | SSE | AVX | AVX2 | FMA | F16C => true,
-        AVX512F | AVX512BW | AVX512DQ | AVX512VL => features == FeatureSet::Avx512,
+        AVX512F | AVX512BW | AVX512DQ | AVX512VL => features.includes(FeatureSet::Avx512),
+        AVX_VNNI => features == FeatureSet::Avx2Vnni,
+        AVX512_VNNI => features == FeatureSet::Avx512Vnni,
         _ => false,
     };
     !instruction.is_invalid() && instruction.cpuid_features().iter().all(is_offered)
