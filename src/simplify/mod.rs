@@ -17,6 +17,7 @@ use abbreviate::Abbreviations;
 
 /// The simpler graph, and the meaning of each size symbol that it has beyond those of the signature.
 pub fn simplify(graph: &Graph, fast_math: bool) -> Result<(Graph, Vec<(Symbol, Dim)>)> {
+    #[allow(clippy::mutable_key_type, reason = "an op that holds a subgraph is never a key")]
     let known = &mut FxHashMap::default();
     let rewritten = copy_live_nodes(graph, |copy, node, operands| {
         Simplifier { graph: copy, known, source: graph.source(node), fast_math }.add(graph.op(node).clone(), operands)

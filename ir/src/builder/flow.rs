@@ -67,9 +67,9 @@ impl Builder {
         let region = self.check(self.open_region());
         let values = then();
         let first = region.and_then(|region| self.check(self.close_region(region, &values)));
-        let joined = first.and_then(|first| {
+        let joined = first.map(|first| {
             let second = self.open_region().and_then(|region| self.close_region(region, &otherwise()));
-            Some(second.and_then(|second| self.join_arms(condition, [first, second], &|_, _| None)))
+            second.and_then(|second| self.join_arms(condition, [first, second], &|_, _| None))
         });
         match joined {
             Some(joined) => self.add_results(joined, values.len()),

@@ -78,7 +78,7 @@ fn integer_binary(op: BinaryOp, dtype: DType, a: i128, b: i128) -> i128 {
     let shift = if (0..width).contains(&b) { b } else { width };
     let truncation_rounds_up = || a % b != 0 && (a < 0) != (b < 0);
     match op {
-        BinaryOp::Add => a + b,
+        BinaryOp::Add => a.wrapping_add(b),
         BinaryOp::Sub => a - b,
         BinaryOp::Mul => a.wrapping_mul(b),
         BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Rem | BinaryOp::Mod if b == 0 => 0,

@@ -114,3 +114,11 @@ fn convolutions_of_every_geometry() {
         assert_eq!(found, tensor(&y, &y_shape), "{graph}");
     }
 }
+
+#[test]
+fn sums_of_huge_integer_products_wrap() {
+    // Each product is just below 2^127, so adding it to the last one's low bits passes that.
+    let factors = "u64([1, 13043817825332782212]) @ u64([0xffffffffffffffff, 13043817825332782212])";
+    let expected = 13043817825332782212_u64.wrapping_pow(2).wrapping_sub(1);
+    assert_eq!(crate::evaluate(factors).unwrap(), crate::tensor(&[expected], &[]));
+}
