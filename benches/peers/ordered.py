@@ -39,7 +39,7 @@ def workloads() -> dict[str, tuple[str, Arrays, Arrays]]:
     """Each has its nodes, its inputs and its constants."""
     corners = RANDOM.uniform(0, 600, (1, 8400, 2)).astype("float32")
     boxes = {"boxes": np.concatenate([corners, corners + 80], 2), "scores": floats(1, 80, 8400)}
-    limits = {"most": np.array([100]), "overlap": np.float32([0.5]), "least": np.float32([3])}
+    limits = {"most": np.array([100]), "overlap": np.array([0.5], "float32"), "least": np.array([3], "float32")}
     rows = {"x": floats(5000, 768), "at": RANDOM.integers(0, 5000, (4096, 1)), "new": floats(4096, 768)}
     each = {"x": floats(512, 512), "at": RANDOM.integers(0, 512, (512, 512)), "new": floats(512, 512)}
     return {
