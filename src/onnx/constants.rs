@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use fuselift_ir::{Literal, NodeId, Op, Value, evaluate_op};
-
-use super::sizes::float_number;
+use fuselift_ir::{DType, Dim, Literal, NodeId, Op, Value, evaluate_op};
+use half::{bf16, f16};
 
 /// The most elements that a tensor on the way may have.
 const MAX_ELEMENTS: usize = 1024;
@@ -42,4 +41,32 @@ pub fn evaluate(value: Value<'_>) -> Option<Literal> {
 pub fn floats(value: Value<'_>) -> Option<Vec<f64>> {
     let literal = evaluate(value)?;
     (0..literal.elements()).map(|position| float_number(&literal, position)).collect()
+}
+
+/// The elements as sizes, if all are integers that fit an i64.
+pub fn whole_numbers(literal: &Literal) -> Option<Vec<Dim>> {
+    (0..literal.elements()).map(|position| whole_number(literal, position).map(Dim::from)).collect()
+}
+
+/// The element at this position, if it is an integer that fits an i64.
+pub fn whole_number(literal: &Literal, position: usize) -> Option<i64> {
+    let (dtype, bits) = (literal.dtype(), literal.bits_at(position));
+    let spare = 64 - 8 * dtype.size();
+    match float_number(literal, position) {
+        Some(float) => (float.fract() == 0.0 && float.abs() < i64::MAX as f64).then_some(float as i64),
+        None if dtype.is_signed_integer() => Some((bits << spare).cast_signed() >> spare),
+        None => bits.try_into().ok(),
+    }
+}
+
+/// The element at this position, if the dtype is a float.
+pub fn float_number(literal: &Literal, position: usize) -> Option<f64> {
+    let bits = literal.bits_at(position);
+    match literal.dtype() {
+        DType::F16 => Some(f16::from_bits(bits as u16).into()),
+        DType::BF16 => Some(bf16::from_bits(bits as u16).into()),
+        DType::F32 => Some(f32::from_bits(bits as u32).into()),
+        DType::F64 => Some(f64::from_bits(bits)),
+        _ => None,
+    }
 }

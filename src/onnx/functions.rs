@@ -82,7 +82,8 @@ impl<'m> Frame<'m> {
     pub fn callee(&self, node: &'m NodeProto) -> Result<Callee<'m>> {
         let domain = domain(&node.domain);
         let function = self.functions.get(&[domain, &node.op_type, &node.overload]).copied().map(Callee::Function);
-        let Some(&opset) = self.opsets.get(domain) else {
+        // ONNX Runtime's optimiser leaves its own domain undeclared, which has only one version.
+        let Some(opset) = self.opsets.get(domain).copied().or((domain == ops::MICROSOFT).then_some(1)) else {
             return function.ok_or_else(|| invalid!("{}: no opset of {domain} is imported", Label(node)));
         };
         if domain == ops::STANDARD && !OPSETS.contains(&opset) {

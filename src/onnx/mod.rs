@@ -29,6 +29,7 @@ macro_rules! ensure {
     };
 }
 
+mod bounds;
 mod constants;
 mod files;
 mod functions;

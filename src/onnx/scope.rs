@@ -135,12 +135,13 @@ impl<'m, 'b> Scope<'m, 'b> {
         };
         for (position, name) in proto.output.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             let result = results.get(position).ok_or_else(|| invalid!("the op has no output {position}"))?;
-            if let Item::Tensor(value) = result {
-                value.named(name);
-            }
-            self.define(name, Some(result.clone()))?;
+            let result = match result {
+                Item::Tensor(value) => Item::Tensor(self.context.sizes.bounds.settle(*value).named(name)),
+                other => other.clone(),
+            };
+            self.define(name, Some(result))?;
         }
-        Ok(())
+        builder.take_error()
     }
 
     /// Translates a function's body in the place of its call.

@@ -10,10 +10,13 @@ use std::collections::HashMap;
 use std::iter::zip;
 
 use fuselift_ir::{
-    BinaryOp, Builder, CompareOp, DType, Dim, Error, ErrorKind, Literal, NodeId, Op, ReduceOp, Relation, Result,
-    Symbol, UnaryOp, Value,
+    BinaryOp, Builder, CompareOp, DType, Dim, Error, ErrorKind, NodeId, Op, ReduceOp, Relation, Result, Symbol,
+    UnaryOp, Value,
 };
 use half::{bf16, f16};
+
+use super::bounds::Bounds;
+use super::constants::{self, whole_numbers};
 
 /// The most elements that a tensor in the computation of sizes may have.
 const MAX_ELEMENTS: usize = 1024;
@@ -22,6 +25,7 @@ const MAX_READ_ON_THE_WAY: usize = 32;
 
 pub struct Sizes<'b> {
     builder: &'b Builder,
+    pub bounds: Bounds,
     evaluated: RefCell<HashMap<NodeId, Result<Array>>>,
     /// The keys of `evaluated`, in order.
     history: RefCell<Vec<NodeId>>,
@@ -39,7 +43,7 @@ struct Array {
 impl<'b> Sizes<'b> {
     pub fn new(builder: &'b Builder) -> Self {
         let (evaluated, history, expected_inputs, expected_symbols) = Default::default();
-        Sizes { builder, evaluated, history, expected_inputs, expected_symbols }
+        Sizes { builder, bounds: Bounds::default(), evaluated, history, expected_inputs, expected_symbols }
     }
 
     /// The elements of `value`. Each input that they depend on becomes a host input, and integers
@@ -77,6 +81,7 @@ impl<'b> Sizes<'b> {
             let elements = match elements {
                 Ok(elements) if is_readable && elements.iter().any(Dim::is_overflowed) => Ok(self.read(value)),
                 Ok(elements) => {
+                    let elements: Vec<Dim> = elements.iter().map(|element| self.bounds.simplify(element)).collect();
                     self.require_range(value.dtype(), &elements);
                     Ok(elements)
                 }
@@ -93,7 +98,7 @@ impl<'b> Sizes<'b> {
     /// Builds a branch's arm or a loop's body, outside which its sizes and its checks do not hold.
     pub fn scoped<T>(&self, build: impl FnOnce() -> T) -> T {
         let outside = self.history.borrow().len();
-        let built = build();
+        let built = self.bounds.scoped(build);
         self.history.borrow_mut().drain(outside..).for_each(|node| _ = self.evaluated.borrow_mut().remove(&node));
         built
     }
@@ -103,7 +108,11 @@ impl<'b> Sizes<'b> {
         !size.any_symbol(&mut |symbol| self.builder.binds(symbol))
     }
 
+    /// The elements that size arithmetic cannot express: now if they are constant, and else in each call.
     fn read(&self, value: Value<'b>) -> Vec<Dim> {
+        if let Some(numbers) = constants::evaluate(value).as_ref().and_then(whole_numbers) {
+            return numbers;
+        }
         if value.dtype().is_signed_integer() { value.read_values() } else { value.read_sizes() }
     }
 
@@ -173,15 +182,14 @@ impl<'b> Sizes<'b> {
             (Op::Input(_), []) => Err(unsupported!("sizes can come only from integer inputs, not from {}", value.ty())),
             (Op::Scalar(..) | Op::Constant(_), []) => {
                 let literal = value.as_constant().ok_or_else(refusal)?;
-                let numbers = (0..literal.elements()).map(|at| whole_number(&literal, at).map(Dim::from));
-                numbers.collect::<Option<_>>().ok_or_else(|| unsupported!("sizes must be whole numbers of 64 bits"))
+                whole_numbers(&literal).ok_or_else(|| unsupported!("sizes must be whole numbers of 64 bits"))
             }
             (Op::Size(size), []) => Ok(vec![size.clone()]),
             (Op::Iota(_), []) => each(&|index| Ok(index[0].into())),
             (Op::Unary(op), [x]) => x.elements.iter().map(|x| unary(*op, dtype, x).ok_or_else(refusal)).collect(),
-            (Op::Binary(op), [a, b]) => {
-                zip(&a.elements, &b.elements).map(|(a, b)| binary(*op, dtype, a, b).ok_or_else(refusal)).collect()
-            }
+            (Op::Binary(op), [a, b]) => zip(&a.elements, &b.elements)
+                .map(|(a, b)| binary(*op, dtype, a, b, &self.bounds).ok_or_else(refusal))
+                .collect(),
             (Op::Compare(op), [a, b]) => {
                 zip(&a.elements, &b.elements).map(|(a, b)| compare(*op, a, b).ok_or_else(refusal)).collect()
             }
@@ -275,10 +283,12 @@ fn unary(op: UnaryOp, dtype: DType, x: &Dim) -> Option<Dim> {
     })
 }
 
-fn binary(op: BinaryOp, dtype: DType, a: &Dim, b: &Dim) -> Option<Dim> {
-    let truncated = || match a.is_non_negative() && b.is_non_negative() {
-        true => a.floor_div(b),
-        false => magnitude(a).floor_div(&magnitude(b)) * sign(a) * sign(b),
+fn binary(op: BinaryOp, dtype: DType, a: &Dim, b: &Dim, bounds: &Bounds) -> Option<Dim> {
+    let truncated = || match (a.exact_div(b), bounds.proves(a), bounds.proves(b)) {
+        (Some(exact), ..) => exact,
+        (None, true, true) => a.floor_div(b),
+        (None, false, true) => a.maximum(&Dim::ZERO).floor_div(b) - (-a).maximum(&Dim::ZERO).floor_div(b),
+        (None, _, false) => magnitude(a).floor_div(&magnitude(b)) * sign(a) * sign(b),
     };
     Some(match op {
         BinaryOp::Add => a + b,
@@ -331,27 +341,4 @@ fn sign(x: &Dim) -> Dim {
 
 fn is_nonzero(x: &Dim) -> Dim {
     magnitude(x).minimum(&Dim::ONE)
-}
-
-/// The element at this position, if it is an integer that fits an i64.
-pub fn whole_number(literal: &Literal, position: usize) -> Option<i64> {
-    let (dtype, bits) = (literal.dtype(), literal.bits_at(position));
-    let spare = 64 - 8 * dtype.size();
-    match float_number(literal, position) {
-        Some(float) => (float.fract() == 0.0 && float.abs() < i64::MAX as f64).then_some(float as i64),
-        None if dtype.is_signed_integer() => Some((bits << spare).cast_signed() >> spare),
-        None => bits.try_into().ok(),
-    }
-}
-
-/// The element at this position, if the dtype is a float.
-pub fn float_number(literal: &Literal, position: usize) -> Option<f64> {
-    let bits = literal.bits_at(position);
-    match literal.dtype() {
-        DType::F16 => Some(f16::from_bits(bits as u16).into()),
-        DType::BF16 => Some(bf16::from_bits(bits as u16).into()),
-        DType::F32 => Some(f32::from_bits(bits as u32).into()),
-        DType::F64 => Some(f64::from_bits(bits)),
-        _ => None,
-    }
 }

@@ -4,8 +4,8 @@ use fuselift_ir::{BinaryOp, DType, Op, Result, Value};
 
 use super::quantization::codes;
 use super::working_dtype;
+use crate::onnx::constants::whole_number;
 use crate::onnx::node::Node;
-use crate::onnx::sizes::whole_number;
 
 pub fn fold<'b>(inputs: &[Value<'b>], op: BinaryOp) -> Value<'b> {
     inputs[1..].iter().fold(inputs[0], |result, &input| result.binary(op, input))

@@ -2,7 +2,7 @@
 
 use fuselift_ir::{DType, Dim, Result, Value};
 
-use super::support::{dims, divide, followed_by, number, pad_axis, size_of, widen};
+use super::support::{dims, divide, followed_by, number, pad_axis, size_of, take, widen};
 use super::working_dtype;
 use crate::onnx::node::Node;
 use crate::onnx::scope::Item;
@@ -103,7 +103,8 @@ pub fn flex_attention<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
 pub fn split_heads<'b>(x: Value<'b>, heads: &Dim) -> Result<Value<'b>> {
     let [batch, tokens, hidden] = dims(x)?;
     let size = divide(x.builder(), &hidden, heads, "the hidden size");
-    Ok(x.reshape([&batch, &tokens, heads, &size]).transpose(&[0, 2, 1, 3]))
+    // With the size written as this product, the indices into a symbolic one stay simple.
+    Ok(take(x, 2, 0, heads * &size).reshape([&batch, &tokens, heads, &size]).transpose(&[0, 2, 1, 3]))
 }
 
 pub fn merge_heads(x: Value<'_>) -> Result<Value<'_>> {

@@ -14,6 +14,10 @@ pub fn conv<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
 /// Convolves these operands as the node's attributes say.
 pub fn convolve<'b>(node: &Node<'_, 'b>, x: Value<'b>, weights: Value<'b>) -> Result<Value<'b>> {
     let sweeps = geometry::sweeps(node, x, Some(weights))?;
+    for room in sweeps.iter().map(Sweep::room) {
+        node.builder.require(0, Relation::AtMost, &room, &format!("the kernel must fit into the padded {}", x.ty()));
+        node.context.sizes.bounds.assume(&room);
+    }
     Ok(x.conv(weights, &geometry::options(&sweeps, node.count("group", Some(1))?)))
 }
 

@@ -5,28 +5,6 @@ use fuselift_ir::{DType, Dim, Relation, Result, Value};
 use super::support::{followed_by, positions, size_of};
 use crate::onnx::node::{Node, resolve_axis};
 
-pub fn gather_elements<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
-    let x = node.input(0)?;
-    take_along(x, node.input(1)?, node.axis(0, x)?)
-}
-
-/// The elements of `x` whose position along `axis` is in `indices`, and along the others is their own.
-pub fn take_along<'b>(x: Value<'b>, indices: Value<'b>, axis: usize) -> Result<Value<'b>> {
-    ensure!(indices.rank() == x.rank(), "the indices {} must have as many axes as {}", indices.ty(), x.ty());
-    let (builder, shape, own) = (x.builder(), indices.shape(), x.shape());
-    let mut offset = Offset::new(x);
-    for (other, size) in own.iter().enumerate() {
-        if other == axis {
-            offset.add_checked(indices, size)?;
-        } else {
-            let reason = format!("the indices {} must lie within {} along axis {other}", indices.ty(), x.ty());
-            builder.require(&shape[other], Relation::AtMost, size, &reason);
-            offset.add(positions(builder, &shape, other), size);
-        }
-    }
-    Ok(offset.gather(x, x.rank()))
-}
-
 pub fn gather_nd<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     let (x, indices) = (node.input(0)?, node.input(1)?);
     let depth = node.fix(&size_of(indices, -1)?, "the length of an index tuple")?;

@@ -3,8 +3,9 @@
 use fuselift_ir::{DType, Dim, Element, Literal, Relation, Result, Value};
 
 use super::working_dtype;
+use crate::onnx::constants::float_number;
 use crate::onnx::node::{Node, resolve_axis};
-use crate::onnx::sizes::{float_number, magnitude};
+use crate::onnx::sizes::magnitude;
 
 pub fn constant<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     fn scalar<T: Element>(element: T) -> Result<Literal> {

@@ -95,7 +95,7 @@ fn q3_k(b: Blocks<'_>) -> Result<Value<'_>> {
     Ok(each(scales, 16) * (float(b.fields(32, 64, 2, 32) | b.fields(0, 32, 1, 32) << 2) - 4))
 }
 
-/// Twelve bytes hold eight scales and eight offsets. The last four of each take their top bits from the first four's bytes.
+/// Twelve bytes hold eight scales and eight offsets. The last four of each have their top bits above the first four.
 fn with_six_bit_scales<'b>(b: Blocks<'b>, codes: Value<'b>) -> Result<Value<'b>> {
     let eight =
         |first: Value<'b>, low: Value<'b>| float(b.0.builder().concat(&[first & 63, low | (first >> 6) << 4], 1));

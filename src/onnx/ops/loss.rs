@@ -2,7 +2,6 @@
 
 use fuselift_ir::{DType, Result, Value};
 
-use super::gathering::take_along;
 use super::support::widen;
 use crate::onnx::node::Node;
 
@@ -30,7 +29,7 @@ pub fn negative_log_likelihood<'b>(node: &Node<'_, 'b>, logarithms: Value<'b>) -
     let classes = is_ignored.select(0, targets);
     let one = node.builder.scalar(x.dtype(), 1);
     let weights = is_ignored.select(0, node.optional_input(2).map_or(one, |weights| widen(weights).gather(classes, 0)));
-    let chosen = take_along(x, classes.expand_dims(&[1]), 1)?.squeeze(&[1]);
+    let chosen = x.take_along_axis(classes.expand_dims(&[1]), 1).squeeze(&[1]);
     let losses = is_ignored.select(0, -chosen * weights);
 
     let total = |x: Value<'b>| x.sum(&x.axes(), false);

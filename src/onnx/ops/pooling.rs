@@ -31,7 +31,7 @@ pub fn average<'b>(node: &Node<'_, 'b>, x: Value<'b>) -> Result<Value<'b>> {
         let sums = pool.windows(x, zero(x)).sum(&pool.tap_axes, false);
         let mut counts = node.builder.size(1);
         for (sweep, windows) in pool.sweeps.iter().zip(&pool.counts) {
-            // PyTorch and ONNX Runtime do not count what hangs over the padding. The standard's cases do, with a dilation.
+            // PyTorch and ONNX Runtime do not count what hangs over the padding. The standard's dilated case does.
             if counts_padding && sweep.dilation != 1 && *windows != sweep.count() {
                 return Err(unsupported!("runtimes disagree on count_include_pad with both ceil_mode and dilations"));
             }

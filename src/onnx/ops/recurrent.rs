@@ -34,9 +34,14 @@ struct Direction<'a, 'b> {
 }
 
 pub fn layer<'b>(node: &Node<'_, 'b>, cell: Cell) -> Result<Vec<Value<'b>>> {
+    layer_with_weights(node, cell, [node.input(1)?, node.input(2)?])
+}
+
+/// `matrices` take the places of the inputs W and R.
+pub fn layer_with_weights<'b>(node: &Node<'_, 'b>, cell: Cell, matrices: [Value<'b>; 2]) -> Result<Vec<Value<'b>>> {
     let (builder, dtype) = (node.builder, node.input(0)?.dtype());
     let wide = |value: Value<'b>| value.cast(working_dtype(dtype));
-    let (x, weights, recurrence) = (wide(node.input(0)?), wide(node.input(1)?), wide(node.input(2)?));
+    let (x, [weights, recurrence]) = (wide(node.input(0)?), matrices.map(wide));
     ensure!([x, weights, recurrence].iter().all(|value| value.rank() == 3), "X, W and R must have 3 axes");
     let is_batch_first = node.opset >= 14 && node.attribute_or("layout", false)?;
     let time_first = |value: Value<'b>| if is_batch_first { value.transpose(&[1, 0, 2]) } else { value };

@@ -3,6 +3,7 @@
 use fuselift_ir::{BinaryOp, DType, Dim, Relation, Result, Value};
 
 use super::arithmetic::fold;
+use super::geometry;
 use super::interpolation::{Filter, Image, Tap};
 use super::reduction::as_float;
 use super::support::{dims, followed_by, image_dims, move_axis, number, positions, size_of, take, widen};
@@ -112,4 +113,31 @@ pub fn roi_align<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
         false => is_used.select(fold(&terms, BinaryOp::Add), 0).sum(&[4, 5], true) / count,
     };
     Ok(count.eq(0).select(0, pooled).squeeze(&[4, 5]).cast(input.dtype()))
+}
+
+/// The maximum over each bin of each region: over its rows first, and then over its columns.
+pub fn max_roi_pool<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
+    let (builder, input, boxes) = (node.builder, node.input(0)?, widen(node.input(1)?));
+    let ([_, _, height, width], [regions, _]) = (dims(input)?, dims(boxes)?);
+    let bins = geometry::list(node, "pooled_shape", 2, 1)?.ok_or_else(|| invalid!("pooled_shape is missing"))?;
+    let (boxes, scale) = (boxes.reshape([regions, 5.into()]), node.coefficient("spatial_scale", 1.0, boxes)?);
+    let corner = |column: usize| {
+        let exact = followed_by(take(boxes, 1, column, 1), 2) * scale;
+        (exact + exact.sign() * 0.5).trunc()
+    };
+    let mut x = input.gather(boxes.index_axis(1, 0).cast(DType::I64), 0);
+    let mut is_filled = builder.scalar(DType::Bool, true);
+    for (axis, size) in [height, width].into_iter().enumerate() {
+        let start = corner(2 - axis);
+        let bin = (corner(4 - axis) - start + 1).maximum(1) / number(&bins[axis], start);
+        let (steps, pixels) =
+            (followed_by(builder.iota(&bins[axis]), 1).cast(bin.dtype()), builder.iota(size).cast(bin.dtype()));
+        let is_in_bin = pixels.ge((steps * bin).floor() + start) & pixels.lt(((steps + 1) * bin).ceil() + start);
+        // The mask is `[regions, 1, bins, pixels]`, and gets an axis for the other direction.
+        let is_in_bin = is_in_bin.expand_dims(&[if axis == 0 { 4 } else { 2 }]);
+        let (new, old) = (2 + axis as i64, 3 + axis as i64);
+        x = is_in_bin.select(x.expand_dims(&[new]), f32::NEG_INFINITY).reduce_max(&[old], false);
+        is_filled = is_filled & is_in_bin.any(&[old], false);
+    }
+    Ok(is_filled.select(x, 0))
 }

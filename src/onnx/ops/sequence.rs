@@ -6,7 +6,7 @@
 use fuselift_ir::{DType, Dim, Relation, Result, Value};
 
 use super::control;
-use super::support::{move_axis, take};
+use super::support::{move_axis, take, zero};
 use crate::onnx::node::Node;
 use crate::onnx::scope::Item;
 
@@ -192,6 +192,10 @@ pub fn element<'b>(node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {
 
 /// The row at a position that is not negative, such as a loop's counter.
 pub fn row<'b>(rows: Value<'b>, position: &Dim) -> Value<'b> {
+    if rows.shape().first().is_some_and(|count| *count == 0) {
+        // A loop over no rows never runs, but its body still needs the type of one.
+        return zero(rows).broadcast_to(&rows.shape()[1..]);
+    }
     take(rows, 0, position, 1).reshape(rows.shape().iter().skip(1))
 }
 

@@ -7,7 +7,7 @@ use fuselift_ir::{DType, Dim, Result, Value};
 use super::support::{dims, followed_by, move_axis, number, single, size_of, take, widen, with_length};
 use crate::onnx::node::{Node, resolve_axis};
 
-/// A transform of up to this length is one matrix product. A longer one is split, if its length is known and has factors.
+/// A transform of up to this length is one matrix product. A longer one is split into its factors, if known.
 const LONGEST_DIRECT: i64 = 64;
 /// The largest factor that is looked for.
 const MAX_FACTOR: i64 = 1024;

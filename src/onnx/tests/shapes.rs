@@ -127,3 +127,29 @@ fn sizes_that_depend_on_data_are_read_at_run_time() {
     assert_eq!(model.run(&[vector(&[2.5_f32, 3.0])])[0].shape(), [2, 3]);
     assert_fails(interpret(&model.import().unwrap(), &[vector(&[2.0_f32, -1.0])]), "must not be negative");
 }
+
+#[test]
+fn the_size_that_a_convolution_leaves_is_known_not_to_be_negative() {
+    let model = Model::new(13).input("x", F32, "1, 1, n").initializer("w", counting(&[1, 1, 4]));
+    let model =
+        model.initializer("zero", scalar(0i64)).initializer("one", scalar(1i64)).initializer("two", scalar(2i64));
+    let model = model.node("c = Conv(x, w)").node("s = Shape(c)").node("m = Gather(s, two)");
+    let model = model.node("r = Range(zero, m, one)").node("f = Cast(r)").with("to", 1).node("y = Add(c, f)");
+    assert_eq!(model.output_type(), "f32[1, 1, n - 3]");
+}
+
+#[test]
+fn a_size_from_constant_floats_is_a_number() {
+    let model = Model::new(13).initializer("area", vector(&[17.5f32])).node("side = Sqrt(area)");
+    let model = model.node("s = Cast(side)").with("to", 7).node("y = ConstantOfShape(s)");
+    assert_eq!(model.output_type(), "f32[4]");
+}
+
+#[test]
+fn an_exported_formula_for_the_size_of_a_convolution_agrees_with_it() {
+    let model = Model::new(13).input("x", F32, "1, 1, n").initializer("w", counting(&[1, 1, 3]));
+    let model = model.ints("one", &[1]).ints("two", &[2]).node("c = Conv(x, w)").with("strides", vec![2]);
+    let model = model.with("pads", vec![1, 1]).node("s = Shape(x)").node("n = Gather(s, two)").node("a = Sub(n, one)");
+    let model = model.node("b = Div(a, two)").node("m = Add(b, one)").node("y = Reshape(c, m)");
+    assert_eq!(model.output_type(), "f32[(n + 1) // 2]");
+}

@@ -6,7 +6,7 @@ use super::fused::plus;
 use super::quantized::scaled_product;
 use crate::onnx::node::Node;
 use crate::onnx::ops::attention::{distances, hiding, merge_heads, mix, scores, split_heads, with_past};
-use crate::onnx::ops::support::{dims, divide, followed_by, size_of, take};
+use crate::onnx::ops::support::{dims, divide, followed_by, size_of, take, with_length};
 
 pub fn projected<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
     let projection = plus(node.input(0)?.matmul(node.input(1)?), node.optional_input(2));
@@ -101,13 +101,14 @@ pub fn scale(node: &Node<'_, '_>) -> Result<Option<f32>> {
 
 /// A vector has the end of each sequence, and perhaps then the start of each. Other masks have a flag for each key.
 fn visible_keys<'b>(mask: Value<'b>, batch: &Dim, keys: &Dim) -> Result<Value<'b>> {
-    let positions = mask.builder().iota(keys).cast(mask.dtype());
-    let bounds = |start: &Dim| followed_by(take(mask, 0, start, batch), 3);
     match &mask.shape()[..] {
-        [length] if *length == batch * 2 => Ok(positions.lt(bounds(&Dim::ZERO)) & positions.ge(bounds(batch))),
         [length] => {
-            mask.builder().require(length, Relation::Equal, batch, "the mask must have a length for each sequence");
-            Ok(positions.lt(bounds(&Dim::ZERO)))
+            let reason = "the mask must have one or two positions for each sequence";
+            mask.builder().require((length - batch) * (length - batch * 2), Relation::Equal, 0, reason);
+            let (bounds, positions) =
+                (with_length(mask, 0, &(batch * 2))?, mask.builder().iota(keys).cast(mask.dtype()));
+            let [ends, starts] = [&Dim::ZERO, batch].map(|first| followed_by(take(bounds, 0, first, batch), 3));
+            Ok(positions.ge(starts) & positions.lt(ends))
         }
         [_, _] => Ok(mask.gt(0).expand_dims(&[1, 2])),
         [_, _, _] => Ok(mask.gt(0).expand_dims(&[1])),

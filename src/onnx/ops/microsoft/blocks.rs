@@ -6,7 +6,16 @@ use super::fused::plus;
 use crate::onnx::narrow::unpack;
 use crate::onnx::node::{Node, resolve_axis};
 use crate::onnx::ops::quantization::{Layout, codes, dequantize};
-use crate::onnx::ops::support::{followed_by, size_of, take, widen};
+use crate::onnx::ops::support::{followed_by, repeat_each, size_of, take, vector, widen};
+
+/// What the codes of bitsandbytes's FP4 stand for, in twelfths. The highest bit is the sign.
+const FP4_TWELFTHS: [f32; 8] = [0.0, 0.0625, 8.0, 12.0, 4.0, 6.0, 2.0, 3.0];
+/// And those of NF4: quantiles of the normal distribution (Dettmers et al., "QLoRA", 2023).
+#[rustfmt::skip]
+const NF4: [f32; 16] = [
+    -1.0, -0.696_192_8, -0.525_073_05, -0.394_917_5, -0.284_441_38, -0.184_773_43, -0.091_050_036, 0.0,
+    0.079_580_3, 0.160_930_2, 0.246_112_3, 0.337_915_24, 0.440_709_83, 0.562_617, 0.722_956_84, 1.0,
+];
 
 pub fn matmul<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     node.refuse_flags(&["weight_prepacked"])?;
@@ -34,6 +43,26 @@ pub fn matmul<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
         None => rows(dequantize(codes, followed_by(scales, 1), Some(followed_by(zero_points, 1)))),
     };
     Ok(plus(widen(x).matmul(weights.transpose(&[1, 0])), node.optional_input(5)).cast(x.dtype()))
+}
+
+/// Each code picks one of 16 levels. A byte has its first code in the high half, and blocks run across rows.
+pub fn matmul_with_levels<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
+    node.ignore("training_mode");
+    let (x, depth, columns) = (node.input(0)?, node.count("K", None)?, node.count("N", None)?);
+    let levels = match node.required::<i64>("quant_type")? {
+        0 => [12.0, -12.0].map(|unit| FP4_TWELFTHS.map(|level| level / unit)).concat(),
+        1 => NF4.to_vec(),
+        other => return Err(unsupported!("the quant_type {other} is not supported")),
+    };
+    let pairs = followed_by(bytes(node.input(1)?)?, 1);
+    let codes = node.builder.concat(&[pairs >> 4, pairs & 15], -1).reshape([pairs.ty().elements() * 2]);
+    let scales = repeat_each(node.input(2)?.cast(DType::F32), 0, &node.count("block_size", None)?);
+    let [codes, scales] = [codes, scales].map(|all| take(all, 0, 0, &depth * &columns));
+    let weights = vector(node.builder, &levels)?.gather(codes, 0) * scales;
+    if !node.attribute_or("transB", true)? {
+        return Err(unsupported!("weights that are not transposed are not supported"));
+    }
+    Ok(widen(x).matmul(weights.reshape([columns, depth]).transpose(&[1, 0])).cast(x.dtype()))
 }
 
 /// The rows are gathered first, and only those are dequantised. An index out of range gives zeros.

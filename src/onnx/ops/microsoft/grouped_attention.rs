@@ -1,4 +1,4 @@
-//! GroupQueryAttention, in which each sequence has a past of its own length, and the rotary embedding that goes with it.
+//! GroupQueryAttention, in which each sequence has a past of its own length, and its rotary embedding.
 
 use fuselift_ir::{DType, Dim, Relation, Result, Value};
 

@@ -1,4 +1,4 @@
-//! The ops that ONNX Runtime's optimisers and quantisers write. Each is taken apart again, and the compiler fuses it anew.
+//! The ops that ONNX Runtime's optimisers and quantisers write. Each is taken apart, for the compiler to fuse anew.
 
 mod attention;
 mod blocks;
@@ -9,8 +9,6 @@ mod quantized;
 use super::Translation::{Items, Many, One};
 use super::{Row, activation, gathering, quantization, selection};
 
-pub const DOMAIN: &str = "com.microsoft";
-
 /// In alphabetical order.
 pub const OPS: &[Row] = &[
     ("Attention", 1, Many(attention::projected)),
@@ -18,6 +16,7 @@ pub const OPS: &[Row] = &[
     ("BiasGelu", 1, One(|node| fused::biased(node, |x| x.gelu()))),
     ("BiasSplitGelu", 1, One(fused::bias_split_gelu)),
     ("DequantizeLinear", 1, One(quantization::dequantize_linear)),
+    ("DynamicQuantizeLSTM", 1, Many(quantized::lstm)),
     ("DynamicQuantizeMatMul", 1, One(quantized::dynamic_quantize_matmul)),
     ("EmbedLayerNormalization", 1, Many(fused::embed_layer_norm)),
     ("FastGelu", 1, One(|node| fused::biased(node, |x| x.gelu_tanh()))),
@@ -30,6 +29,7 @@ pub const OPS: &[Row] = &[
     ("GemmFastGelu", 1, One(fused::gemm_fast_gelu)),
     ("GroupNorm", 1, One(fused::group_norm)),
     ("GroupQueryAttention", 1, Many(grouped_attention::attention)),
+    ("MatMulBnb4", 1, One(blocks::matmul_with_levels)),
     ("MatMulIntegerToFloat", 1, One(quantized::matmul_integer_to_float)),
     ("MatMulNBits", 1, One(blocks::matmul)),
     ("MultiHeadAttention", 1, Many(attention::multi_head)),

@@ -8,8 +8,8 @@ use crate::onnx::ops::product::transposed_if;
 use crate::onnx::ops::quantization::{
     dequantize, integer_product, per_column, quantize_dynamically, requantize, round_and_shift,
 };
-use crate::onnx::ops::support::{move_axis, single};
-use crate::onnx::ops::{axes_from, pooling};
+use crate::onnx::ops::support::{followed_by, move_axis, single};
+use crate::onnx::ops::{axes_from, pooling, recurrent};
 
 /// The codes, the scale and the zero point.
 type Quantized<'b> = (Value<'b>, Value<'b>, Option<Value<'b>>);
@@ -37,6 +37,16 @@ pub fn gemm<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     let sums = plus(product, node.optional_input(6));
     let scale = single(a_scale) * node.attribute_or("alpha", 1f32)? * per_column(b_scale);
     if node.optional_input(7).is_some() { requantize(node, sums, scale, 7) } else { Ok(sums.cast(DType::F32) * scale) }
+}
+
+/// Only the weights are quantised. ONNX Runtime also rounds the other operand of each product to a byte.
+pub fn lstm<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
+    let matrix = |position: usize, scale: usize| -> Result<Value<'b>> {
+        let codes = node.input(position)?.transpose(&[0, 2, 1]);
+        let per_row = |parameter: Value<'b>| followed_by(parameter, 3usize.saturating_sub(parameter.rank()));
+        Ok(dequantize(codes, per_row(node.input(scale)?), Some(per_row(node.input(scale + 1)?))))
+    };
+    recurrent::layer_with_weights(node, recurrent::Cell::Lstm, [matrix(1, 8)?, matrix(2, 10)?])
 }
 
 pub fn unary<'b>(node: &Node<'_, 'b>, function: impl FnOnce(Value<'b>) -> Result<Value<'b>>) -> Result<Value<'b>> {
