@@ -16,7 +16,7 @@ use super::step::{Launch, Step};
 use super::threads::Team;
 use super::variant::KernelSource;
 use super::watch::Watch;
-use super::{Tensor, View, ViewMut, invalid, overlap};
+use super::{Tensor, View, ViewMut, ahead, invalid, overlap};
 use crate::target::FeatureSet;
 
 /// A compiled function. Any number of threads may call it at once, and clones share it.
@@ -182,6 +182,7 @@ impl Executable {
     /// Makes all the machine code that [`call`](Self::call) needs for these inputs, and runs none of it.
     /// It stops at the first branch, loop or size that depends on data.
     pub fn prepare(&self, inputs: &[View]) -> Result<()> {
+        self.compile_ahead(inputs);
         self.rehearse(inputs, |launch, arguments| match self.function.evaluator {
             Some(_) => Ok(()),
             None => self.function.variant(launch, arguments, false, &self.watch).map(drop),
@@ -225,6 +226,11 @@ impl Executable {
     /// It reads the elements only of host inputs. `None` if a shape depends on data.
     pub(crate) fn sizes_of_outputs(&self, inputs: &[View]) -> Result<Option<SmallVec<[Sizes; 2]>>> {
         self.with_call(inputs, |call| Ok((!self.plan().has_late_outputs()).then(|| call.output_shapes())))
+    }
+
+    /// Has several threads make the code that a call would else make one kernel at a time.
+    pub(crate) fn compile_ahead(&self, inputs: &[View]) {
+        ahead::compile(self, &self.function, &self.context, &self.watch, inputs);
     }
 
     pub(crate) fn new(function: Function) -> Executable {

@@ -1,5 +1,6 @@
 //! What runs compiled code. It builds without the compiler, and knows nothing of graphs.
 
+mod ahead;
 pub(crate) mod arenas;
 pub(crate) mod arithmetic;
 mod callback;

@@ -21,22 +21,29 @@ impl Session {
     ) -> Result<T> {
         self.check_files()?;
         let watch = Watch { cancellation: options.cancellation.clone(), spans: self.profiler.spans() };
-        let mut call = |executable: &Executable, arguments: &[View]| match watch.is_idle() {
-            true => call(executable, arguments),
-            false => watch.over(|| Activity::Run, || call(&executable.watched(&watch), arguments)),
+        let mut call = |program: &Program, executable: &Executable, arguments: &[View]| {
+            let watched = (!watch.is_idle()).then(|| executable.watched(&watch));
+            let executable = watched.as_ref().unwrap_or(executable);
+            let run = || {
+                if program.note_first_use() {
+                    executable.compile_ahead(arguments);
+                }
+                call(executable, arguments)
+            };
+            watch.over(|| Activity::Run, run)
         };
         // Most runs are of the usual program. They take no lock, and bind their inputs only once.
         if let Some(usual) = self.programs.usual.as_ref().filter(|usual| usual.is_for(request))
             && let (Some(executable), Some(arguments)) = (usual.executable.get(), usual.arguments(request))
         {
-            match call(executable, &arguments) {
+            match call(usual, executable, &arguments) {
                 Err(error) if error.kind() != ErrorKind::Cancelled && !takes(executable, &arguments) => {}
                 result => return result,
             }
         }
         let (program, executable) = self.find(request, Feeds::All, &watch)?;
         self.ports.check_fed(request, &program.inputs)?;
-        call(&executable, &program.arguments(request).unwrap_or_default())
+        call(&program, &executable, &program.arguments(request).unwrap_or_default())
     }
 
     /// The program that takes the request's feeds. If none can, it is one that says what is wrong with them.

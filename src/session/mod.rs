@@ -144,7 +144,8 @@ impl Session {
         let watch = Watch { cancellation: None, spans: self.profiler.spans() };
         let (program, executable) = self.find(&request, Feeds::Any, &watch)?;
         if let Some(arguments) = program.arguments(&request) {
-            executable.prepare(&arguments)?;
+            executable.watched(&watch).prepare(&arguments)?;
+            program.note_first_use();
         }
         Ok(executable)
     }

@@ -1,5 +1,6 @@
 //! The graphs that a session has made for its requests, and their executables.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use fuselift_ir::{Graph, Result};
@@ -24,6 +25,7 @@ pub struct Program {
     outputs: Positions,
     overrides: Positions,
     constants: Constants,
+    is_used: AtomicBool,
 }
 
 /// A forked child keeps the usual program, and makes the others again: their locks may have been held.
@@ -39,7 +41,7 @@ impl Program {
     pub fn new(graph: Graph, constants: Constants, ports: &Ports, request: &Request) -> Result<Program> {
         let inputs = graph.signature().inputs.iter().map(|input| ports.input(&input.name)).collect::<Result<_>>()?;
         let (outputs, overrides) = (request.outputs.clone(), request.overrides.clone());
-        Ok(Program { graph, executable: OnceLock::new(), inputs, outputs, overrides, constants })
+        Ok(Program { graph, executable: OnceLock::new(), inputs, outputs, overrides, constants, is_used: false.into() })
     }
 
     /// Whether it is for this kind of request. Its graph may still refuse the feeds.
@@ -48,6 +50,11 @@ impl Program {
             request.feeds[*input].is_some_and(|view| view.to_literal().is_ok_and(|fed| fed == *constant))
         };
         self.outputs == request.outputs && self.overrides == request.overrides && self.constants.iter().all(is_fed)
+    }
+
+    /// Returns whether this use is the first.
+    pub fn note_first_use(&self) -> bool {
+        !self.is_used.load(Ordering::Relaxed) && !self.is_used.swap(true, Ordering::Relaxed)
     }
 
     /// `None` if an input is missing.

@@ -10,6 +10,7 @@ mod executable;
 mod graph;
 mod jit;
 mod session;
+mod settings;
 mod torch;
 mod value;
 

@@ -8,7 +8,7 @@ use fuselift_ir::ErrorKind;
 
 use super::*;
 use crate::onnx::Dimension;
-use crate::{Cancellation, RunOptions, Session, SessionOptions, View, ViewMut};
+use crate::{Cancellation, CompileOptions, RunOptions, Session, SessionOptions, View, ViewMut};
 
 fn session_of(model: &Model) -> Session {
     Session::from_bytes(model.bytes(), &SessionOptions::new()).unwrap()
@@ -132,6 +132,22 @@ fn concurrent_runs_get_their_own_results() {
             scope.spawn(move || (0..10).for_each(|_| assert_eq!(run(shared, &feeds, &output).unwrap(), expected)));
         }
     });
+}
+
+#[test]
+fn a_first_run_on_several_threads_makes_each_kernel_once() {
+    let mut model = Model::new(13).input("t0", F32, "n");
+    for step in 0..40 {
+        model = model.node(&format!("t{} = Neg(t{step})", step + 1)).node(&format!("y{step} = Add(t0, t{step})"));
+    }
+    let options = SessionOptions::new().compile_options(CompileOptions::new().fuse(false).threads(3));
+    let session = Session::from_bytes(model.bytes(), &options).unwrap();
+    let events = events(&session, || {
+        let outputs = run(&session, &[("t0", vector(&[3f32]))], &[]).unwrap();
+        assert_eq!(outputs[38..], [vector(&[6f32]), vector(&[0f32])]);
+    });
+    let count = |field: &str, value: &str| events.iter().filter(|event| event[field] == value).count();
+    assert_eq!(count("name", "make code"), count("cat", "Node"));
 }
 
 #[test]

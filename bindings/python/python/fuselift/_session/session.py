@@ -82,7 +82,8 @@ class InferenceSession:
     ) -> list[np.ndarray]:
         """Computes the named outputs, or all. Only the inputs that those need must be fed."""
         feeds = input_feed if isinstance(input_feed, dict) else as_dict(input_feed)
-        return self._session.run(output_names, feeds, self._convert, run_options and cancellation_of(run_options))
+        cancellation = None if run_options is None else cancellation_of(run_options)
+        return self._session.run(output_names, feeds, self._convert, cancellation)
 
     def run_with_ort_values(
         self,
@@ -121,7 +122,7 @@ class InferenceSession:
         if len(targets) < len(iobinding._targets):
             iobinding._take(self.run(list(iobinding._targets), iobinding._inputs, run_options))
         else:
-            cancellation = run_options and cancellation_of(run_options)
+            cancellation = None if run_options is None else cancellation_of(run_options)
             self._session.run_into(targets, iobinding._inputs, self._convert, cancellation)
 
     def get_inputs(self) -> list[NodeArg]:
