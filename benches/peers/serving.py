@@ -28,7 +28,7 @@ from typing import Any
 import numpy as np
 
 PACKAGES = ("fuselift", "onnxruntime")
-TOKENS, WARM_UP_STEPS = 256, 5
+TOKENS = 256
 CALLERS, CALLER_SECONDS = 8, 4.0
 
 Figures = dict[str, Any]
@@ -89,12 +89,11 @@ def lengths(engine: Engine) -> Figures:
     return {"unseen lengths, ms": unseen * 1e3, "seen lengths, ms": seen * 1e3, "unseen / seen": unseen / seen}
 
 
-def generate(session: Any, example: dict[str, np.ndarray], before_step: Callable[[int], None]) -> list[int]:
+def generate(session: Any, example: dict[str, np.ndarray]) -> list[int]:
     """The model's outputs are the logits and then the new past, in the order of its inputs."""
     past = {name: array[:, :, :0] for name, array in example.items() if name.startswith("past")}
     tokens = [int(example["input_ids"][0, 0])]
     for step in range(TOKENS):
-        before_step(step)
         feeds = {
             "input_ids": np.array([tokens[-1:]], np.int64),
             "attention_mask": np.ones((1, step + 1), np.int64),
@@ -107,19 +106,25 @@ def generate(session: Any, example: dict[str, np.ndarray], before_step: Callable
 
 
 def decode(engine: Engine) -> Figures:
-    session = engine.session()
+    before, session = megabytes("VmRSS"), engine.session()
     example, start = engine.feeds(session), time.perf_counter()
-    tokens = generate(session, example, lambda step: None)
-    return {"tokens a second": TOKENS / (time.perf_counter() - start), "tokens": tokens}
+    tokens = generate(session, example)
+    speed = TOKENS / (time.perf_counter() - start)
+    return {"tokens a second": speed, "peak memory, MB": megabytes("VmHWM") - before, "tokens": tokens}
 
 
-def late_compiles(engine: Engine) -> Figures:
-    """Decodes with fuselift's profiler on from the end of the first few steps."""
+def compiles(engine: Engine) -> Figures:
+    """Decodes under fuselift's profiler."""
     session = engine.session()
-    generate(session, engine.feeds(session), lambda step: session.start_profiling() if step == WARM_UP_STEPS else None)
-    events = json.loads(Path(session.end_profiling()).read_text())
-    compiles = [event["dur"] / 1e3 for event in events if event["cat"] == "Compile"]
-    return {f"compiles after step {WARM_UP_STEPS}": len(compiles), "their time, ms": sum(compiles)}
+    session.start_profiling()
+    generate(session, engine.feeds(session))
+    step, steps, microseconds = 0, set(), 0.0
+    for event in json.loads(Path(session.end_profiling()).read_text()):
+        step += event["cat"] == "Session"
+        if event["cat"] == "Compile":
+            steps.add(step)
+            microseconds += event["dur"]
+    return {"steps": sorted(steps), "ms": microseconds / 1e3}
 
 
 def callers(engine: Engine) -> Figures:
@@ -143,7 +148,7 @@ def callers(engine: Engine) -> Figures:
     }
 
 
-MEASUREMENTS = {each.__name__: each for each in (load, lengths, decode, late_compiles, callers)}
+MEASUREMENTS = {each.__name__: each for each in (load, lengths, decode, compiles, callers)}
 DEFAULT_MODELS = {
     "load": ["minilm", "minilm_int8", "resnet50", "distilgpt2"],
     "lengths": ["minilm"],
@@ -180,8 +185,8 @@ def report(measurement: str, folder: Path, threads: int, rounds: int) -> bool:
         medians = (statistics.median(figures[name] for figures in results[package]) for package in PACKAGES)
         print(f"  {name:26}" + "".join(f"{median:13.2f}" for median in medians))
     if measurement == "decode":
-        for name, figure in in_own_process("late_compiles", "fuselift", folder, threads).items():
-            print(f"  {name:26}{figure:13.2f}")
+        compiled = in_own_process("compiles", "fuselift", folder, threads)
+        print(f"  fuselift compiles in the steps {compiled['steps']} of {TOKENS}, for {compiled['ms']:.0f} ms in all")
         print("  the tokens are the same" if len(texts) == 1 else "  the tokens DIFFER")
     return len(texts) == 1
 

@@ -242,8 +242,14 @@ fn recycle(allocation: Allocation) {
 #[inline]
 fn recycled(bytes: usize) -> Option<Allocation> {
     let mut recycled = (bytes >= RECYCLED_FROM).then(|| RECYCLED.try_lock().ok())??;
-    let position = recycled.iter().rposition(|block| (bytes..=bytes.saturating_mul(2)).contains(&block.len()))?;
-    Some(recycled.remove(position))
+    if let Some(position) = recycled.iter().rposition(|block| (bytes..=bytes.saturating_mul(2)).contains(&block.len()))
+    {
+        return Some(recycled.remove(position));
+    }
+    // A tensor that grows from call to call would else leave a block of each size behind.
+    let outgrown = recycled.iter().position(|block| (bytes / 2..bytes).contains(&block.len()))?;
+    recycled.remove(outgrown);
+    None
 }
 
 impl Allocation {
