@@ -28,6 +28,7 @@ def swallowing(x):
         (lambda x: scipy.special.gamma(x), "gamma"),
         (lambda x: np.maximum.accumulate(x), "maximum.accumulate"),
         (lambda x: np.quantile(x, 0.5, method="lower"), "numpy.quantile.*method"),
+        pytest.param(lambda x: np.random.shuffle(x), "shuffle", marks=pytest.mark.filterwarnings("ignore")),
         (lambda x: x.tolist(), "tolist"),
         (lambda x: x[: x.argmax()], "a bound of a slice"),
         (lambda x: x[x > 0] + x[x < 0], "different masks"),

@@ -35,6 +35,12 @@ def is_calling(frame: FrameType) -> bool:
     return frame.f_lasti in _callee_offsets(frame.f_code)
 
 
+def is_shuffling(frame: FrameType) -> bool:
+    """Whether the frame may be in a call of `shuffle`, which is native code and so has no frame of its own."""
+    code = frame.f_code
+    return "shuffle" in code.co_names and "CALL" in dis.opname[code.co_code[frame.f_lasti]]
+
+
 @functools.lru_cache(maxsize=1024)
 def compares_identities(code: CodeType) -> bool:
     """Whether it has an `is` with anything but a constant."""

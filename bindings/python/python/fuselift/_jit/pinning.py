@@ -127,7 +127,7 @@ class Pins:
                         program.add("lacks", vars(holder), name)
             for name, value in (dict(vars(holder)) if is_known else before).items():
                 is_special = name.startswith("__") and name.endswith("__")
-                is_used = type(value) is types.FunctionType and not is_module if is_special else name in self._names
+                is_used = not is_module and _is_operator(name, value) if is_special else name in self._names
                 if not is_used or type(value) in (property, types.MemberDescriptorType) or _is_field(value):
                     continue
                 if not (is_known and is_constant(value)):
@@ -142,6 +142,11 @@ class Pins:
                     setattr(holder, name, before[name]) if name in before else delattr(holder, name)
                     refuse(f"an assignment of an array to {place}", "return the array instead")
                 self._trace.distrust(f"it assigns to `{place}`")
+
+
+def _is_operator(name: str, value: object) -> bool:
+    """Whether it is a special method of the user's, which may run without its name being written."""
+    return type(value) is types.FunctionType and is_users(value) and not name.startswith("__annotate")
 
 
 def _is_field(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Iterator
 from enum import Enum
 from typing import Any, NoReturn
@@ -11,6 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._native import Value, numpy_dtype
 from . import scalars
+from .bytecode import is_shuffling
 from .dispatch import StandIn, dispatch
 from .errors import TraceError, located
 from .storage import Storage
@@ -117,6 +119,9 @@ class Tracer(TracedData):
         return dispatch(operator.getitem, self, key)
 
     def __setitem__(self, key: Any, new: Any) -> None:
+        # NumPy would shuffle a stand-in as it does a list, by swapping rows that are views.
+        if self.ndim > 1 and is_shuffling(sys._getframe(1)):
+            refuse("numpy.random.shuffle", "index with a permutation")
         dispatch(operator.setitem, self, key, new)
 
     def __pow__(self, exponent: Any) -> Any:
