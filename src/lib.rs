@@ -62,6 +62,10 @@ mod cache;
 #[cfg(feature = "compiler")]
 mod compile;
 
+#[cfg(feature = "compiler")]
+#[allow(dead_code)]
+mod standalone;
+
 mod client;
 
 #[cfg(feature = "compiler")]

@@ -56,7 +56,7 @@ impl Emitter {
 }
 
 /// A kernel as position-independent bytes: no relocation, no call. It starts at its first byte,
-/// which must be loaded at a multiple of 64, and has the host's C calling convention.
+/// which must be loaded at a multiple of 64, and has the System V calling convention on every system.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MachineCode {
     pub bytes: Vec<u8>,

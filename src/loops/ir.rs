@@ -1,7 +1,10 @@
 //! The loops IR: structured SSA over words, vectors and masks. It is all that a back end sees.
 //!
-//! A function is `extern "C" fn(arguments: *const i64, scratch: *mut u8, first_task: i64,
-//! last_task: i64) -> i64`. It returns 0 unless a [`Statement::FailIf`] ends it.
+//! A kernel is `fn(arguments: *const i64, scratch: *mut u8, first_task: i64, last_task: i64) -> i64`.
+//! It returns 0 unless a [`Statement::FailIf`] ends it.
+//!
+//! A plan without an executor is made of *linked* functions, of any four words. Only they may use
+//! [`Linked`] ops and [`Statement::ReturnUnlessZero`], or load and store words.
 //!
 //! - A value is visible from its definition to the end of its block, nested blocks included.
 //! - Every vector fits one register of the target. A narrower one lies in the low part, and
@@ -132,13 +135,14 @@ pub enum Op {
     /// One past the last task to run.
     LastTask,
     Word(WordOp, Value, Value),
+    Linked(Linked),
 
     /// A word; or these bits, zero-extended, in every lane; or a mask that is all 0 or all 1.
     /// Defined in the outermost block, and meant to be made again or read from memory where used.
     Constant(u64),
     /// 0, 1, 2, … in integer lanes.
     LaneNumbers,
-    /// A whole vector.
+    /// A whole vector, or a word.
     Load(Address),
     /// One element, into every lane.
     LoadSplat(Address),
@@ -179,6 +183,20 @@ pub enum Op {
     /// `n` lanes in 16 bytes, entry `k < n` of the pattern names the source of lane `k`: that lane
     /// of the first vector if it is below `n`, else of the second, less `n`. Other entries are 0.
     Shuffle(Value, Value, [u8; 16]),
+}
+
+/// The ops that no kernel has. Each gives a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Linked {
+    /// One of the function's four.
+    Parameter(u8),
+    /// What the function with this number returns. It runs in order with loads and stores, even if
+    /// nothing uses the result.
+    Call(u32, [Value; 4]),
+    /// The address of the data with this number. Only in an object file.
+    Data(u32),
+    /// The address of this many bytes of stack, aligned to 16. Only in an object file.
+    Stack(u32),
 }
 
 /// Arithmetic on words wraps. A comparison gives 0 or 1.
@@ -306,13 +324,15 @@ pub enum Statement {
         condition: Value,
         status: u32,
     },
+    /// Returns the word if it is not 0.
+    ReturnUnlessZero(Value),
     Loop(Box<Loop>),
     Branch(Box<Branch>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Store {
-    /// The whole vector.
+    /// The whole vector, or a word.
     Whole,
     /// The whole vector, of at least 16 bytes and aligned to its size, past the cache. The back end
     /// orders such stores before it returns. Only with `Capabilities::streaming_stores`.
@@ -406,8 +426,10 @@ impl Op {
             | Op::Scratch
             | Op::FirstTask
             | Op::LastTask
+            | Op::Linked(Linked::Parameter(_) | Linked::Data(_) | Linked::Stack(_))
             | Op::Constant(_)
             | Op::LaneNumbers => {}
+            Op::Linked(Linked::Call(_, words)) => words.into_iter().for_each(visit),
             Op::Load(address) | Op::LoadSplat(address) => address.for_each_operand(visit),
             Op::LoadLane(vector, address, _) => {
                 visit(vector);
@@ -440,7 +462,7 @@ impl Statement {
                 visit(*value);
             }
             Statement::Prefetch(address) => address.for_each_operand(visit),
-            Statement::FailIf { condition, .. } => visit(*condition),
+            Statement::FailIf { condition, .. } | Statement::ReturnUnlessZero(condition) => visit(*condition),
             Statement::Loop(repeat) => {
                 visit(repeat.start);
                 visit(repeat.end);
@@ -462,7 +484,10 @@ impl Statement {
             Statement::Let(value) => visit(*value),
             Statement::Loop(repeat) => repeat.carried.iter().for_each(|carried| visit(carried.result)),
             Statement::Branch(branch) => branch.merged.iter().for_each(|merged| visit(merged.result)),
-            Statement::Store(..) | Statement::Prefetch(_) | Statement::FailIf { .. } => {}
+            Statement::Store(..)
+            | Statement::Prefetch(_)
+            | Statement::FailIf { .. }
+            | Statement::ReturnUnlessZero(_) => {}
         }
     }
 }

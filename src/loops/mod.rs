@@ -14,4 +14,4 @@ mod words;
 pub use builder::{Builder, Pass};
 pub use ir::*;
 pub use lower::lower;
-pub use verify::verify;
+pub use verify::{verify, verify_linked};

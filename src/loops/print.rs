@@ -57,6 +57,7 @@ impl Printer<'_> {
             }
             Statement::Prefetch(address) => format!("prefetch {}", self.address(address)),
             Statement::FailIf { condition, status } => format!("fail {status} if {}", self.name(*condition)),
+            Statement::ReturnUnlessZero(word) => format!("return {} unless 0", self.name(*word)),
             Statement::Loop(repeat) => return self.repeat(repeat),
             Statement::Branch(branch) => return self.branch(branch),
         };
@@ -97,6 +98,10 @@ impl Printer<'_> {
             Op::LoadLane(vector, address, lane) => {
                 return format!("load_lane {}, {}, {lane}", self.name(vector), self.address(&address));
             }
+            Op::Linked(Linked::Parameter(number)) => return format!("parameter {number}"),
+            Op::Linked(Linked::Data(number)) => return format!("data {number}"),
+            Op::Linked(Linked::Stack(bytes)) => return format!("stack {bytes}"),
+            Op::Linked(Linked::Call(callee, _)) => (format!("call f{callee}"), None),
             Op::Word(op, ..) => (snake_case(op), None),
             Op::Unary(op, _) => (snake_case(op), None),
             Op::Binary(BinaryOp::Shift(shift), ..) => (format!("shift_each_{}", snake_case(shift)), None),

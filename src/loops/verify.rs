@@ -7,13 +7,22 @@
 //!   numbers, shift counts, scales and shuffle patterns.
 //! - **Size.** A count of lanes is a power of two, and each vector and mask fits one register.
 //! - **Capabilities.** FMA, f16 conversion and streaming stores appear only where they are offered.
+//! - **Kernels** have nothing that is for linked functions only.
 
 use super::ir::*;
 use crate::target::Capabilities;
 
 pub fn verify(function: &Function, capabilities: Capabilities) -> Result<(), String> {
+    check(function, capabilities, false)
+}
+
+pub fn verify_linked(function: &Function, capabilities: Capabilities) -> Result<(), String> {
+    check(function, capabilities, true)
+}
+
+fn check(function: &Function, capabilities: Capabilities, is_linked: bool) -> Checked {
     let states = vec![State::Undefined; function.values.len()];
-    Verifier { function, capabilities, states, visible: Vec::new(), depth: 0 }.block(&function.body)
+    Verifier { function, capabilities, is_linked, states, visible: Vec::new(), depth: 0 }.block(&function.body)
 }
 
 type Checked<T = ()> = Result<T, String>;
@@ -28,6 +37,7 @@ enum State {
 struct Verifier<'a> {
     function: &'a Function,
     capabilities: Capabilities,
+    is_linked: bool,
     states: Vec<State>,
     /// The visible values, in order of definition.
     visible: Vec<Value>,
@@ -62,6 +72,9 @@ impl Verifier<'_> {
             Statement::Branch(branch) => return self.branch(branch),
             Statement::Store(kind, address, value) => self.store(*kind, *address, *value),
             Statement::Prefetch(address) => self.address(*address),
+            Statement::ReturnUnlessZero(word) => {
+                require(self.is_linked, "a kernel returns only constants").and(self.expect(Type::Word, &[*word]))
+            }
             Statement::FailIf { condition, status } => {
                 require(*status != 0, "the status 0 means success").and(self.expect(Type::Word, &[*condition]))
             }
@@ -98,7 +111,8 @@ impl Verifier<'_> {
     fn store(&self, kind: Store, address: Address, value: Value) -> Checked {
         self.address(address)?;
         let ty = self.operand(value)?;
-        require(is_vector(ty), "only vectors are stored")?;
+        let is_word = self.is_linked && (kind, ty) == (Store::Whole, Type::Word);
+        require(is_vector(ty) || is_word, "only vectors are stored")?;
         match kind {
             Store::Whole => Ok(()),
             Store::Lane(lane) => has_lane(ty, lane),
@@ -124,6 +138,15 @@ impl Verifier<'_> {
                 }
                 ty == Type::Word
             }
+            Op::Linked(linked) => {
+                require(self.is_linked, "a kernel stands alone")?;
+                match linked {
+                    Linked::Parameter(number) => require(number < 4, "no such parameter")?,
+                    Linked::Call(_, words) => self.expect(Type::Word, &words)?,
+                    Linked::Data(_) | Linked::Stack(_) => {}
+                }
+                ty == Type::Word
+            }
             Op::Constant(bits) => {
                 require(self.depth == 0, "a constant belongs in the outermost block")?;
                 bits <= if ty.is_mask() { 1 } else { u64::MAX >> (64 - lane.bits()) }
@@ -131,7 +154,7 @@ impl Verifier<'_> {
             Op::LaneNumbers => is_integer_vector(ty),
             Op::Load(address) | Op::LoadSplat(address) => {
                 self.address(address)?;
-                is_vector(ty)
+                is_vector(ty) || (self.is_linked && ty == Type::Word && matches!(op, Op::Load(_)))
             }
             Op::LoadLane(vector, address, number) => {
                 self.expect(ty, &[vector]).and(self.address(address)).and(has_lane(ty, number))?;
@@ -367,6 +390,7 @@ mod tests {
         check("is word, not f32x4", |b, word, x| b.add(x, word));
         check("f32x8 does not fit 16 bytes", |b, _, x| b.join(x, x));
         check("no type", |b, _, x| b.splat(x, 3));
+        check("a kernel stands alone", |b, _, _| b.pure(Type::Word, Op::Linked(Linked::Parameter(0))));
         check("no FMA", |b, _, x| b.pure(F32X4, Op::Fma(Fma::MulAdd, x, x, x)));
         check("no f16 conversion", |b, _, x| b.convert(Conversion::FloatToHalf, Type::Vector(Lane::I16, 4), x));
         check("cannot give this type from (f32x4)", |b, _, x| b.unary(UnaryOp::Abs, x));

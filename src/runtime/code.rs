@@ -1,6 +1,11 @@
 //! A kernel that is ready to call, and its calling convention.
 
 /// `fn(arguments, scratch, first_task, last_task) -> status`, where 0 is success.
+///
+/// The convention is System V's on Windows too, so that code depends on the feature set alone.
+#[cfg(target_arch = "x86_64")]
+pub(crate) type Entry = unsafe extern "sysv64" fn(*const i64, *mut u8, i64, i64) -> i64;
+#[cfg(not(target_arch = "x86_64"))]
 pub(crate) type Entry = unsafe extern "C" fn(*const i64, *mut u8, i64, i64) -> i64;
 
 /// Executable memory, which is unmapped when this is dropped.

@@ -71,6 +71,7 @@ impl<'a> Machine<'a> {
                     return ControlFlow::Break((*status).into());
                 }
                 Statement::FailIf { .. } | Statement::Prefetch(_) => {}
+                Statement::ReturnUnlessZero(_) => unreachable!("only kernels are evaluated"),
                 Statement::Loop(repeat) => self.repeat(repeat)?,
                 Statement::Branch(branch) => self.branch(branch)?,
             }
@@ -126,7 +127,7 @@ impl<'a> Machine<'a> {
         let lane_of = |value: Value| self.function.ty(value).lane();
         let integer = |value: i64| Some(Cell::integer(lane, value));
         match op {
-            Op::Bound => unreachable!("no statement computes a bound value"),
+            Op::Bound | Op::Linked(_) => unreachable!("no statement computes a bound value"),
             Op::Argument(position) => integer(self.arguments[position as usize]),
             Op::Scratch => integer(self.origin),
             Op::FirstTask => integer(self.tasks.0),

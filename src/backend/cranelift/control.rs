@@ -14,7 +14,10 @@ impl Translator<'_> {
                 Statement::Store(kind, address, value) => self.store(*kind, *address, *value),
                 // Cranelift has no such hint.
                 Statement::Prefetch(_) => {}
-                Statement::FailIf { condition, status } => self.fail_if(*condition, *status),
+                Statement::FailIf { condition, status } => {
+                    self.leave_if(*condition, |own| own.word((*status).into()));
+                }
+                Statement::ReturnUnlessZero(word) => self.leave_if(*word, |own| own.get(*word)),
                 Statement::Loop(repeat) => self.repeat(repeat),
                 Statement::Branch(branch) => self.branch(branch),
             }
@@ -22,8 +25,8 @@ impl Translator<'_> {
         }
     }
 
-    pub fn leave_with(&mut self, status: u32) {
-        let status = self.word(status.into());
+    pub fn leave_with(&mut self, status: impl FnOnce(&mut Self) -> clif::Value) {
+        let status = status(self);
         self.builder.ins().jump(self.exit, &[status.into()]);
     }
 
@@ -37,7 +40,7 @@ impl Translator<'_> {
         self.bind(value, translated);
     }
 
-    fn fail_if(&mut self, condition: Value, status: u32) {
+    fn leave_if(&mut self, condition: Value, status: impl FnOnce(&mut Self) -> clif::Value) {
         let (failure, rest) = (self.new_block([]), self.new_block([]));
         let condition = self.get(condition);
         self.builder.ins().brif(condition, failure, &[], rest, &[]);

@@ -1,9 +1,9 @@
-//! Cranelift's description of each feature set, and the host's calling convention.
+//! Cranelift's description of each feature set.
 
 use std::error::Error;
 use std::sync::OnceLock;
 
-use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa, TargetIsa};
+use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 
 use crate::target::FeatureSet;
@@ -14,15 +14,6 @@ pub fn get(features: FeatureSet) -> Result<&'static dyn TargetIsa, String> {
     let built = BUILT[features as usize]
         .get_or_init(|| build(features).map_err(|error| format!("Cranelift cannot compile for {features}: {error}")));
     built.as_deref().map_err(String::clone)
-}
-
-pub fn calling_convention(features: FeatureSet) -> CallConv {
-    match features {
-        FeatureSet::Neon if cfg!(target_vendor = "apple") => CallConv::AppleAarch64,
-        FeatureSet::Neon => CallConv::SystemV,
-        _ if cfg!(windows) => CallConv::WindowsFastcall,
-        _ => CallConv::SystemV,
-    }
 }
 
 fn build(features: FeatureSet) -> Result<OwnedTargetIsa, Box<dyn Error>> {

@@ -30,6 +30,10 @@ impl Translator<'_> {
         self.builder.ins().scalar_to_vector(whole, scalar)
     }
 
+    pub fn load_word(&mut self, address: Address) -> clif::Value {
+        self.load_element(Type::Word, address)
+    }
+
     pub fn load_splat(&mut self, ty: Type, address: Address) -> clif::Value {
         if ty.lanes() == 1 {
             return self.load(ty, address);
@@ -54,6 +58,7 @@ impl Translator<'_> {
         };
         // These are the lane types that x86 stores in one instruction.
         let stored = match (bytes, lane) {
+            _ if ty == Type::Word => self.get(value),
             (1, _) => self.extract(value, types::I8X16, lane),
             (2, _) => self.extract(value, types::I16X8, lane),
             (4, 0) => self.extract(value, types::F32X4, lane),

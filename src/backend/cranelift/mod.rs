@@ -6,6 +6,8 @@
 
 mod control;
 mod isa;
+#[allow(dead_code)]
+pub mod linked;
 mod memory;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
@@ -15,11 +17,15 @@ mod words;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::TrapCode;
+use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::{CompiledCode, Context};
 
 use super::MachineCode;
 use crate::loops::Function;
 use crate::target::{Capabilities, FeatureSet};
+
+/// On every operating system. On aarch64 they all pass four words alike.
+const CONVENTION: CallConv = CallConv::SystemV;
 
 pub fn capabilities(features: FeatureSet) -> Capabilities {
     Capabilities {
@@ -34,7 +40,7 @@ pub fn capabilities(features: FeatureSet) -> Capabilities {
 /// Compiles a function that is valid for [`capabilities`].
 pub fn compile(function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
     let isa = isa::get(features)?;
-    let mut context = Context::for_function(translator::translate(function, features, isa));
+    let mut context = Context::for_function(translator::translate(function, features, CONVENTION, isa));
     let compiled = context
         .compile(isa, &mut ControlPlane::default())
         .map_err(|error| format!("Cranelift rejected a kernel: {:?}", error.inner))?;
@@ -48,7 +54,7 @@ pub fn compile(function: &Function, features: FeatureSet) -> Result<MachineCode,
 /// The function in Cranelift's own IR.
 pub fn clif_text(function: &Function, features: FeatureSet) -> Result<String, String> {
     // The host's description serves any 64-bit target, even one that this build cannot compile for.
-    Ok(translator::translate(function, features, isa::get(FeatureSet::BASELINE)?).display().to_string())
+    Ok(translator::translate(function, features, CONVENTION, isa::get(FeatureSet::BASELINE)?).display().to_string())
 }
 
 fn check_self_contained(compiled: &CompiledCode) -> Result<(), String> {

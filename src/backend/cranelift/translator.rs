@@ -5,11 +5,10 @@
 //! bitcast, which costs no instruction, where a use needs another.
 
 use cranelift_codegen::ir::{self as clif, AbiParam, Endianness, InstBuilder, MemFlagsData, types};
-use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::FxHashMap;
 
-use super::isa::calling_convention;
 use crate::loops::{Function, Lane, Op, Type, Value};
 use crate::target::FeatureSet;
 
@@ -33,11 +32,21 @@ pub struct Translator<'a> {
     recent_constants: FxHashMap<u128, (clif::Value, u32)>,
 }
 
-pub fn translate(function: &Function, features: FeatureSet, isa: &dyn TargetIsa) -> clif::Function {
-    let mut signature = clif::Signature::new(calling_convention(features));
+pub fn signature(convention: CallConv) -> clif::Signature {
+    let mut signature = clif::Signature::new(convention);
     signature.params = vec![AbiParam::new(types::I64); 4];
     signature.returns = vec![AbiParam::new(types::I64)];
-    let mut translated = clif::Function::with_name_signature(clif::UserFuncName::testcase("kernel"), signature);
+    signature
+}
+
+pub fn translate(
+    function: &Function,
+    features: FeatureSet,
+    convention: CallConv,
+    isa: &dyn TargetIsa,
+) -> clif::Function {
+    let name = clif::UserFuncName::testcase("kernel");
+    let mut translated = clif::Function::with_name_signature(name, signature(convention));
 
     let mut context = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(&mut translated, &mut context);
@@ -57,7 +66,7 @@ pub fn translate(function: &Function, features: FeatureSet, isa: &dyn TargetIsa)
     };
     translator.enter(entry);
     translator.block(&function.body);
-    translator.leave_with(0);
+    translator.leave_with(|own| own.word(0));
 
     // As the last of the cold blocks it ends the instructions, and its location tells where.
     translator.is_cold = true;

@@ -17,6 +17,8 @@ impl Translator<'_> {
             Op::FirstTask => first_task,
             Op::LastTask => last_task,
             Op::Word(op, a, b) => self.word_arithmetic(op, a, b),
+            Op::Linked(linked) => self.linked(linked),
+            Op::Load(address) => self.load_word(address),
             Op::ToWord(vector, lane) => {
                 let is_narrow = self.function.ty(vector).lane() != Lane::I64;
                 let vector = self.get(vector);

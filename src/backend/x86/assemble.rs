@@ -1,7 +1,7 @@
 //! Lays out allocated instructions, rare paths and constants, and resolves the references among them.
 
 use super::encode::{Fields, Memory, Operand, encode};
-use super::frame::{Convention, Frame, Slot};
+use super::frame::{Frame, Slot};
 use super::opcodes::*;
 use super::registers::{RAX, Register, RegisterSet};
 use crate::backend::MachineCode;
@@ -78,8 +78,8 @@ enum Mark {
     },
 }
 
-pub fn assemble(mut listing: Listing, convention: &Convention) -> MachineCode {
-    let frame = Frame::new(&listing.slots, listing.written, convention);
+pub fn assemble(mut listing: Listing) -> MachineCode {
+    let frame = Frame::new(&listing.slots, listing.written);
     let mut sections = [Section::default(), Section::default()];
     sections[0].code.reserve(8 * listing.items.len());
     frame.prologue(&mut sections[0].code);

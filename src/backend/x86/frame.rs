@@ -1,4 +1,4 @@
-//! The calling conventions and the stack frame.
+//! The calling convention and the stack frame.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,26 +7,11 @@ use super::encode::{Fields, Memory, Operand, encode};
 use super::opcodes::*;
 use super::registers::*;
 
-pub struct Convention {
-    /// Holds the address of the arguments.
-    pub arguments: Register,
-    /// The scratch, the first task and the last task.
-    pub parameters: [Register; 3],
-    /// Of a vector register, only the low 16 bytes are the caller's.
-    pub preserved: RegisterSet,
-}
-
-pub const SYSTEM_V: Convention = Convention {
-    arguments: RDI,
-    parameters: [RSI, RDX, RCX],
-    preserved: RegisterSet::range(Class::General, 12, 16).with(RBX).with(RBP),
-};
-
-pub const WINDOWS: Convention = Convention {
-    arguments: RCX,
-    parameters: [RDX, R8, R9],
-    preserved: SYSTEM_V.preserved.with(RSI).with(RDI).union(RegisterSet::range(Class::Vector, 6, 16)),
-};
+/// Holds the address of the arguments.
+pub const ARGUMENTS: Register = RDI;
+/// The scratch, the first task and the last task.
+pub const PARAMETERS: [Register; 3] = [RSI, RDX, RCX];
+pub const PRESERVED: RegisterSet = RegisterSet::range(Class::General, 12, 16).with(RBX).with(RBP);
 
 /// The stack pointer moves by at most this between two accesses. With what aligning it adds, that
 /// cannot skip a guard page.
@@ -46,12 +31,11 @@ pub struct Frame {
     saved: RegisterSet,
     /// If rsp is aligned: to what, and the offset at which its old value is kept.
     alignment: Option<(i32, i32)>,
-    saved_vectors_offset: i32,
     bytes: i32,
 }
 
 impl Frame {
-    pub fn new(slots: &[Slot], written: RegisterSet, convention: &Convention) -> Frame {
+    pub fn new(slots: &[Slot], written: RegisterSet) -> Frame {
         let mut offsets = vec![0; slots.len()];
         let mut bytes = share_slots(slots, |slot| slot.bytes <= 8, 0, 8, &mut offsets);
         let widest = slots.iter().map(|slot| i32::from(slot.bytes)).max().filter(|&widest| widest > 8);
@@ -59,9 +43,7 @@ impl Frame {
         if let Some(widest) = widest {
             bytes = share_slots(slots, |slot| slot.bytes > 8, (bytes + widest) & -widest, widest, &mut offsets);
         }
-        let saved = written.intersection(convention.preserved);
-        let saved_vector_bytes = 16 * saved.of_class(Class::Vector).size() as i32;
-        Frame { offsets, saved, alignment, saved_vectors_offset: bytes, bytes: bytes + saved_vector_bytes }
+        Frame { offsets, saved: written.intersection(PRESERVED), alignment, bytes }
     }
 
     pub fn slot(&self, slot: u32) -> Operand {
@@ -70,7 +52,7 @@ impl Frame {
 
     pub fn prologue(&self, code: &mut Vec<u8>) {
         const PUSH: u8 = 0x50;
-        self.saved.of_class(Class::General).for_each(|register| push_or_pop(PUSH, register, code));
+        self.saved.for_each(|register| push_or_pop(PUSH, register, code));
         let on_rsp = |opcode| Fields::new(opcode, Operand::Register(RSP));
         if let Some((alignment, _)) = self.alignment {
             encode(&on_rsp(MOV).reg(RAX), code);
@@ -89,7 +71,6 @@ impl Frame {
         if let Some((_, offset)) = self.alignment {
             encode(&Fields::new(MOV_STORE, stack(offset)).reg(RAX), code);
         }
-        self.move_saved_vectors(VMOVUPS_STORE, code);
     }
 
     /// Returns the status in rax.
@@ -102,7 +83,6 @@ impl Frame {
             code.extend(SFENCE);
         }
         code.extend(VZEROUPPER);
-        self.move_saved_vectors(VMOVUPS, code);
         if let Some((_, offset)) = self.alignment {
             encode(&Fields::new(MOV, stack(offset)).reg(RSP), code);
         } else if self.bytes > 0 {
@@ -112,12 +92,6 @@ impl Frame {
             push_or_pop(POP, register, code);
         }
         code.push(RET);
-    }
-
-    fn move_saved_vectors(&self, opcode: Opcode, code: &mut Vec<u8>) {
-        for (register, offset) in self.saved.of_class(Class::Vector).zip((self.saved_vectors_offset..).step_by(16)) {
-            encode(&Fields::new(opcode, stack(offset)).reg(register), code);
-        }
     }
 }
 

@@ -1,21 +1,21 @@
 //! The AVX2 and AVX-512 back end. Each pass is linear in the function's size, and none builds a
 //! table at run time, so the first kernel of a process compiles as fast as the rest.
 //!
-//! | Registers | System V | Windows | Use |
-//! | --- | --- | --- | --- |
-//! | `arguments` | rdi | rcx | Kept for the whole call, so that an argument is never spilled |
-//! | `scratch`, `first_task`, `last_task` | rsi, rdx, rcx | rdx, r8, r9 | Allocated like any word |
-//! | Saved if used | rbx, rbp, r12-r15 | those, rsi, rdi, xmm6-xmm15 | Allocated last |
-//! | rax, rdx | | | Allocated, and vacated for a division; rax returns the status |
-//! | ymm0-ymm15, or zmm0-zmm31 | | | Vectors, and on AVX2 masks, as lanes of all 0 or all 1 |
-//! | k1-k7 | | | Masks on AVX-512 |
+//! | Registers | In System V, on every system | Use |
+//! | --- | --- | --- |
+//! | `arguments` | rdi | Kept for the whole call, so that an argument is never spilled |
+//! | `scratch`, `first_task`, `last_task` | rsi, rdx, rcx | Allocated like any word |
+//! | Saved if used | rbx, rbp, r12-r15 | Allocated last |
+//! | rax, rdx | | Allocated, and vacated for a division; rax returns the status |
+//! | ymm0-ymm15, or zmm0-zmm31 | | Vectors, and on AVX2 masks, as lanes of all 0 or all 1 |
+//! | k1-k7 | | Masks on AVX-512 |
 //!
 //! | Stack, from rsp up | Present if |
 //! | --- | --- |
 //! | Spilled words and k masks | Any are |
 //! | The rsp from before it was aligned | Vectors are spilled |
 //! | Spilled vectors, aligned to their size | Any are |
-//! | Saved xmm registers, then pushed general ones | The convention asks for them |
+//! | Pushed general registers | The convention asks for them |
 //!
 //! The code is the prologue, the usual path, the epilogue, the rare paths, and then the constants.
 
@@ -35,7 +35,6 @@ pub(super) mod tests;
 use super::MachineCode;
 use crate::loops::Function;
 use crate::target::{Capabilities, FeatureSet};
-use frame::Convention;
 
 /// What the back end offers on a feature set, if it has code for it.
 pub fn capabilities(features: FeatureSet) -> Option<Capabilities> {
@@ -49,16 +48,12 @@ pub fn capabilities(features: FeatureSet) -> Option<Capabilities> {
 
 /// Machine code for a function that was built for [`capabilities`] of the same feature set.
 pub fn compile(function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
-    compile_with(function, features, if cfg!(windows) { &frame::WINDOWS } else { &frame::SYSTEM_V })
-}
-
-fn compile_with(function: &Function, features: FeatureSet, convention: &Convention) -> Result<MachineCode, String> {
     let capabilities = capabilities(features).ok_or_else(|| format!("the x86 back end has no code for {features}"))?;
     let has_vnni = matches!(features, FeatureSet::Avx2Vnni | FeatureSet::Avx512Vnni);
     let mut program = select::select(function, capabilities, has_vnni)?;
     fold::remove_dead_code(&mut program);
     fold::fold_memory_operands(&mut program);
     let uses = liveness::analyse(&mut program);
-    let listing = allocate::allocate(&program, uses, convention);
-    Ok(assemble::assemble(listing, convention))
+    let listing = allocate::allocate(&program, uses);
+    Ok(assemble::assemble(listing))
 }

@@ -26,8 +26,6 @@ pub const RSP: Register = Register(4);
 pub const RBP: Register = Register(5);
 pub const RSI: Register = Register(6);
 pub const RDI: Register = Register(7);
-pub const R8: Register = Register(8);
-pub const R9: Register = Register(9);
 
 impl Register {
     pub fn index(self) -> usize {

@@ -133,6 +133,12 @@ impl Builder {
         }
     }
 
+    pub fn return_unless_zero(&mut self, word: Value) {
+        if self.as_constant(word) != Some(0) {
+            self.push(Statement::ReturnUnlessZero(word));
+        }
+    }
+
     /// A loop from `start` up to `end`. `body` gets the counter and the variables, which begin as
     /// `initial`; their last values are returned.
     pub fn repeat<P: Into<Pass>>(
@@ -215,6 +221,9 @@ fn remove_dead_code(block: &mut Block, values: &[Definition], used: &mut [bool])
     block.reverse();
     block.retain_mut(|statement| {
         let (body, roots): (_, Vec<Value>) = match statement {
+            Statement::Let(value) if matches!(values[value.index()].op, Op::Linked(Linked::Call(..))) => {
+                (None, Vec::new())
+            }
             Statement::Let(value) if !used[value.index()] => return false,
             Statement::Loop(repeat) => {
                 (Some(&mut repeat.body), repeat.carried.iter().map(|c| c.next).chain(repeat.proceed).collect())

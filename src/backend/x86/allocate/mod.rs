@@ -14,20 +14,19 @@ mod regions;
 
 use super::assemble::{Item, Label, Listing, Place, Spill};
 use super::encode::Fields;
-use super::frame::{Convention, Slot};
+use super::frame::{ARGUMENTS, PARAMETERS, PRESERVED, Slot};
 use super::liveness::Uses;
 use super::program::*;
 use super::registers::*;
 
-pub fn allocate(program: &Program, uses: Uses, convention: &Convention) -> Listing {
+pub fn allocate(program: &Program, uses: Uses) -> Listing {
     let available = RegisterSet::range(Class::General, 0, 16)
         .without(RSP)
-        .without(convention.arguments)
+        .without(ARGUMENTS)
         .union(RegisterSet::range(Class::Mask, 1, 8))
         .union(RegisterSet::range(Class::Vector, 0, program.capabilities.vector_registers));
     let mut allocator = Allocator {
         program,
-        convention,
         uses,
         demands: demand::measure_loops(program),
         listing: Listing {
@@ -43,7 +42,7 @@ pub fn allocate(program: &Program, uses: Uses, convention: &Convention) -> Listi
         pooled: vec![[None; 2]; program.constants.len()],
         open: Vec::new(),
     };
-    for (parameter, register) in program.parameters.into_iter().zip(convention.parameters) {
+    for (parameter, register) in program.parameters.into_iter().zip(PARAMETERS) {
         allocator.define(parameter, register);
     }
     allocator.release_dead();
@@ -62,7 +61,6 @@ pub fn allocate(program: &Program, uses: Uses, convention: &Convention) -> Listi
 
 struct Allocator<'a> {
     program: &'a Program,
-    convention: &'a Convention,
     uses: Uses,
     /// For each region.
     demands: Vec<demand::Demand>,
@@ -196,7 +194,7 @@ impl Allocator<'_> {
     fn choose(&self, variable: Variable, free: RegisterSet) -> Option<Register> {
         let free = free.of_class(self.program[variable].class);
         let unreserved = free.difference(self.open.last().map_or(RegisterSet::EMPTY, |open| open.reserved));
-        let needs_saving = self.convention.preserved.difference(self.listing.written);
+        let needs_saving = PRESERVED.difference(self.listing.written);
         self.hinted_register(variable)
             .filter(|&hinted| free.contains(hinted))
             .or(unreserved.difference(needs_saving).first())

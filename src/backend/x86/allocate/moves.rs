@@ -3,6 +3,7 @@
 use super::{Allocator, Contents};
 use crate::backend::x86::assemble::Place;
 use crate::backend::x86::encode::{Fields, Memory};
+use crate::backend::x86::frame::ARGUMENTS;
 use crate::backend::x86::opcodes::*;
 use crate::backend::x86::program::*;
 use crate::backend::x86::registers::*;
@@ -45,7 +46,7 @@ impl Allocator<'_> {
                 let slot = self.whereabouts[variable.index()].slot;
                 return Place::Slot(slot.expect("a variable is stored before it loses its register"));
             }
-            Home::Argument(index) => return Place::Memory(Memory::at(self.convention.arguments, 8 * index as i32)),
+            Home::Argument(index) => return Place::Memory(Memory::at(ARGUMENTS, 8 * index as i32)),
             Home::Constant(constant) => constant as usize,
         };
         let is_wide = bytes > 8 || self.program.repeated_bits(variable).is_none();

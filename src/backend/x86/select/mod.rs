@@ -82,6 +82,7 @@ impl Selector<'_> {
                     let flags = self.test(condition);
                     self.program.steps.push(Step::Fail(flags, status));
                 }
+                Statement::ReturnUnlessZero(_) => return Err("the x86 back end compiles only kernels".into()),
                 Statement::Loop(ref repeat) => self.repeat(repeat)?,
                 Statement::Branch(ref branch) => self.branch(branch)?,
             }
@@ -91,7 +92,7 @@ impl Selector<'_> {
 
     fn op(&mut self, ty: Type, op: Op) -> Option<Variable> {
         Some(match op {
-            Op::Bound => return None,
+            Op::Bound | Op::Linked(_) => return None,
             Op::Argument(index) => self.variable(Class::General, 8, Home::Argument(index), 0),
             Op::Scratch => self.program.parameters[0],
             Op::FirstTask => self.program.parameters[1],

@@ -1,10 +1,10 @@
-//! Calls code that uses every register and several pages of stack, in both conventions.
+//! Calls code that uses every register and several pages of stack.
 
 use std::arch::asm;
 
 use super::offered;
 use crate::backend::MachineCode;
-use crate::backend::x86::{compile_with, frame};
+use crate::backend::x86::compile;
 use crate::cache::memory::load;
 use crate::loops::{Address, Builder, Function, Lane, Op, Store, Type, WordOp};
 use crate::runtime::code::Code;
@@ -31,7 +31,7 @@ fn crowded() -> Function {
 }
 
 /// The loaded code and its address, if this CPU can run it.
-fn prepare(convention: &frame::Convention) -> Option<(Code, usize)> {
+fn prepare() -> Option<(Code, usize)> {
     if !FeatureSet::Avx2.is_available() {
         eprintln!("skipped, since this CPU lacks AVX2");
         return None;
@@ -39,7 +39,7 @@ fn prepare(convention: &frame::Convention) -> Option<(Code, usize)> {
     // lea rax, [rip + 57]; ret
     let mut bytes = vec![0x48, 0x8D, 0x05, 57, 0, 0, 0, 0xC3];
     bytes.resize(64, 0);
-    bytes.extend(compile_with(&crowded(), FeatureSet::Avx2, convention).unwrap().bytes);
+    bytes.extend(compile(&crowded(), FeatureSet::Avx2).unwrap().bytes);
     let code = load(&MachineCode { instruction_bytes: bytes.len(), bytes }).unwrap();
     // SAFETY: the two instructions above read nothing.
     let address = unsafe { code.call(std::ptr::null(), std::ptr::null_mut(), 0, 0) };
@@ -57,20 +57,10 @@ fn check_results(call: impl FnOnce(*const i64, *mut u8) -> i64) {
     assert_eq!(data, expected);
 }
 
-#[test]
-fn rust_calls_the_windows_form_as_win64() {
-    let Some((_code, address)) = prepare(&frame::WINDOWS) else { return };
-    type Entry = unsafe extern "win64" fn(*const i64, *mut u8, i64, i64) -> i64;
-    // SAFETY: the code is loaded, was compiled for this signature, and stays within the data.
-    check_results(|arguments, scratch| unsafe {
-        std::mem::transmute::<usize, Entry>(address)(arguments, scratch, 2, 5)
-    });
-}
-
 /// Sets each named register to a mark of its own, calls, and adds any change in a mark to the status.
 macro_rules! check_preserved {
-    ($convention:expr, [$a:tt $b:tt $c:tt $d:tt], [$($word:tt)*], [$($vector:tt)*]) => {
-        let Some((_code, address)) = prepare(&$convention) else { return };
+    ($($word:tt)*) => {
+        let Some((_code, address)) = prepare() else { return };
         check_results(|arguments, scratch| {
             let status: i64;
             // SAFETY: as above. The registers that the marks overwrite are saved or declared clobbered.
@@ -81,16 +71,14 @@ macro_rules! check_preserved {
                     $(concat!("mov [r10], ", $word, "\nadd r10, 8"),)*
                     "mov r10, 1000",
                     $(concat!("inc r10\nmov ", $word, ", r10"),)*
-                    $(concat!("inc r10\nmovq xmm", $vector, ", r10"),)*
                     "call rax",
                     "mov r10, 1000",
                     $(concat!("inc r10\nxor ", $word, ", r10\nor rax, ", $word),)*
-                    $(concat!("inc r10\nmovq r11, xmm", $vector, "\nxor r11, r10\nor rax, r11"),)*
                     "mov r10, rsp",
                     $(concat!("mov ", $word, ", [r10]\nadd r10, 8"),)*
                     "add rsp, 64",
                     inout("rax") address => status,
-                    in($a) arguments, in($b) scratch, in($c) 2i64, in($d) 5i64,
+                    in("rdi") arguments, in("rsi") scratch, in("rdx") 2i64, in("rcx") 5i64,
                     clobber_abi("sysv64"),
                 );
             }
@@ -100,16 +88,6 @@ macro_rules! check_preserved {
 }
 
 #[test]
-fn system_v_callers_keep_their_registers() {
-    check_preserved!(frame::SYSTEM_V, ["rdi" "rsi" "rdx" "rcx"], ["rbx" "rbp" "r12" "r13" "r14" "r15"], []);
-}
-
-#[test]
-fn windows_callers_keep_their_registers() {
-    check_preserved!(
-        frame::WINDOWS,
-        ["rcx" "rdx" "r8" "r9"],
-        ["rbx" "rbp" "rsi" "rdi" "r12" "r13" "r14" "r15"],
-        [6 7 8 9 10 11 12 13 14 15]
-    );
+fn callers_keep_their_registers() {
+    check_preserved!("rbx" "rbp" "r12" "r13" "r14" "r15");
 }
