@@ -17,11 +17,11 @@
 //! # Ok::<(), fuselift::Error>(())
 //! ```
 //!
-//! A whole ONNX model runs in a `Session`.
+//! A whole ONNX model runs in a `Session`, and a precompiled [`Module`] runs without the compiler.
 //! A framework starts from a [`Client`], which adds devices, buffers, asynchronous calls and a cache
 //! of compiled graphs.
 
-// Only the compiler makes executables, and only sessions watch their calls.
+// Only the compiler writes plans, and only sessions watch their calls.
 #![cfg_attr(not(feature = "onnx"), allow(dead_code, unused_imports))]
 
 // In the order of the pipeline: each module imports only from those before it.
@@ -66,6 +66,8 @@ mod compile;
 #[allow(dead_code)]
 mod standalone;
 
+mod module;
+
 mod client;
 
 #[cfg(feature = "compiler")]
@@ -92,6 +94,7 @@ pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};
 pub use fuselift_ir::{Callback, DType, Error, ErrorKind, Result};
+pub use module::Module;
 #[cfg(feature = "onnx")]
 pub use runtime::watch::Cancellation;
 pub use runtime::{Allocator, Argument, Executable, Tensor, ThreadPool, Threads, View, ViewMut};
@@ -106,6 +109,10 @@ struct Readme;
 #[cfg(all(doctest, feature = "compiler"))]
 #[doc = include_str!("../docs/embedding.md")]
 struct EmbeddingManual;
+
+#[cfg(all(doctest, feature = "compiler"))]
+#[doc = include_str!("../docs/modules.md")]
+struct ModulesManual;
 
 #[cfg(all(doctest, feature = "onnx"))]
 #[doc = include_str!("../docs/sessions.md")]

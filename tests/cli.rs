@@ -193,7 +193,7 @@ fn names_what_is_wrong_with_a_model() {
     folder.fails("run large.onnx", 1, "Git LFS pointer");
     folder.fails("run noise.ONNX", 1, "not an ONNX model");
     folder.fails("run absent.fl", 1, "absent.fl");
-    folder.fails("run x.npy", 1, ".fl or .onnx");
+    folder.fails("run x.npy", 1, ".fl, .onnx or .flm");
 }
 
 /// A field of a protocol buffer that holds bytes or a short message.
@@ -329,4 +329,37 @@ fn dumps_every_stage_without_inputs() {
     }
     folder.write("add.fl", folder.succeeds("dump add.fl --stage graph"));
     assert_eq!(folder.succeeds(RUN_ADD), PRINTED_SUM);
+}
+
+#[test]
+fn a_compiled_module_runs_as_its_model_does() {
+    let folder = Folder::new();
+    folder.write("two.fl", format!("{ADD}func negate(x: f32[m, 3]) -> (y) {{ y = -x }}"));
+    assert_eq!(folder.succeeds("compile add.fl -o add.flm --dim n=2 --dim n=700"), "");
+    for options in ["", "--features baseline", "--threads 2 --profile trace.json"] {
+        assert_eq!(folder.succeeds(&format!("{} {options}", RUN_ADD.replace(".fl", ".flm"))), PRINTED_SUM);
+    }
+    assert!(folder.succeeds("bench add.flm --json").contains("\"kernels\":1"));
+    assert!(folder.succeeds("dump add.flm --stage plan").contains("kernel 0"));
+    folder.fails("dump add.flm --stage graph", 1, "has no graph");
+    folder.fails("bench add.flm --fast-math", 1, "already compiled");
+    folder.fails("compile add.flm -o again.flm", 1, "already compiled");
+    folder.fails("run add.flm --input x=bias.npy --input bias=bias.npy", 1, "f32[n, 3]");
+
+    folder.succeeds("compile two.fl -o two.flm --target baseline --variants 1");
+    folder.fails("run two.flm --input x=x.npy", 1, "'add', 'negate'");
+    assert!(folder.succeeds("run two.flm --function negate --input x=x.npy").contains("-6.0"));
+}
+
+#[test]
+fn a_failed_compile_leaves_the_old_file() {
+    let folder = Folder::new();
+    folder.write("m.flm", "old");
+    let before = folder.list(".");
+    folder.fails("compile add.fl -o m.flm --dim batch=2", 1, "no dimension `batch`");
+    folder.fails("compile add.fl -o m.flm --backend interpreter", 1, "makes no code");
+    folder.fails("compile add.fl -o m.flm --target riscv64", 2, "aarch64");
+    folder.fails("compile add.fl -o .", 1, "cannot write");
+    folder.fails("run m.flm", 1, "not a fuselift module");
+    assert_eq!((folder.read("m.flm"), folder.list(".")), (b"old".to_vec(), before));
 }

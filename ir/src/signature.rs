@@ -80,6 +80,14 @@ pub struct Input {
     pub host_values: Vec<Symbol>,
 }
 
+impl Input {
+    /// For whatever reads a stored signature.
+    #[doc(hidden)]
+    pub fn new(name: String, ty: TensorType, host_values: Vec<Symbol>) -> Input {
+        Input { name, ty, host_values }
+    }
+}
+
 /// One output of a function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -88,6 +96,14 @@ pub struct Output {
     pub name: String,
     /// Its type.
     pub ty: TensorType,
+}
+
+impl Output {
+    /// For whatever reads a stored signature.
+    #[doc(hidden)]
+    pub fn new(name: String, ty: TensorType) -> Output {
+        Output { name, ty }
+    }
 }
 
 /// A relation between two sizes that must hold at run time.

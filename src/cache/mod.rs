@@ -1,19 +1,19 @@
 //! The kernel cache: machine code by the kernel's structure, its guards and the feature set.
 
-pub(crate) mod memory;
 pub(crate) mod table;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use fuselift_ir::{Error, ErrorKind, Result};
+use fuselift_ir::Result;
 
 use crate::backend::{Emitter, MachineCode};
 use crate::indexing::Guard;
 use crate::kernel::Kernel;
 use crate::loops::routine::Routine;
 use crate::runtime::code::Code;
+use crate::runtime::code_memory;
 use crate::target::FeatureSet;
 use table::Table;
 
@@ -84,12 +84,14 @@ impl KernelCache {
     pub(crate) fn get_or_compile(&self, key: Key, compile: impl FnOnce() -> Result<MachineCode>) -> Result<Arc<Code>> {
         self.0.get_or_make(key, || {
             let machine_code = compile()?;
-            let unmapped = |error| {
-                Error::new(ErrorKind::OverLimit, format!("no memory could be mapped for a kernel's code: {error}"))
-            };
-            Ok((memory::load(&machine_code).map_err(unmapped)?, machine_code.bytes.len().next_multiple_of(PAGE)))
+            Ok((load(&machine_code)?, machine_code.bytes.len().next_multiple_of(PAGE)))
         })
     }
+}
+
+pub(crate) fn load(code: &MachineCode) -> Result<Code> {
+    // SAFETY: a back end has made it, and nothing calls it without knowing that this CPU can.
+    unsafe { code_memory::load(&code.bytes) }
 }
 
 impl Default for KernelCache {

@@ -73,14 +73,17 @@ impl Executable {
     /// only if the stage [needs them](Stage::needs_inputs). Such a stage makes the call if the
     /// function has branches, loops or sizes that depend on data, and shows the kernels that ran.
     pub fn dump(&self, stage: Stage, inputs: &[View]) -> Result<String> {
-        let jit = self.jit()?;
+        let jit = match self.jit() {
+            Err(_) if stage == Stage::Plan => return Ok(self.plan().to_string()),
+            jit => jit?,
+        };
         Ok(match stage {
             Stage::Graph => format!("{:#}", jit.graph),
             Stage::Simplified => jit.for_each_graph(|graph| format!("{graph:#}")),
             Stage::Fused => {
                 let mut first = 0;
                 jit.for_each_graph(|graph| {
-                    let fusion = fuse(graph, jit.fuse);
+                    let fusion = fuse(graph, jit.options.fuse);
                     first += fusion.groups.len();
                     fusion.display(graph, first - fusion.groups.len()).to_string()
                 })
@@ -88,7 +91,7 @@ impl Executable {
             Stage::Dot => {
                 let mut first = 0;
                 jit.for_each_graph(|graph| {
-                    let fusion = fuse(graph, jit.fuse);
+                    let fusion = fuse(graph, jit.options.fuse);
                     let (numbers, own_first) = (fusion.group_of_each_node(), first);
                     first += fusion.groups.len();
                     graph.to_dot(|node| Some(own_first + numbers[node.index()]?))
@@ -115,7 +118,7 @@ impl Executable {
 
     pub(super) fn jit(&self) -> Result<&Jit> {
         let source: &dyn Any = self.source();
-        source.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, "this executable has no graph to show"))
+        source.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, "a function from a module has no graph"))
     }
 }
 

@@ -3,7 +3,6 @@
 //! What depends only on the graph happens in [`Executable::compile`]. What depends on a call's
 //! sizes and strides happens when a call first needs it, in [`Jit::specialise`].
 
-#[allow(dead_code, unused_imports)]
 pub(crate) mod ahead;
 mod arena;
 mod cached;
@@ -61,7 +60,7 @@ impl Executable {
             max_lanes: if options.vectorize { usize::MAX } else { 1 },
             cache: options.cache.clone().unwrap_or_else(KernelCache::global),
             dump_folder: dump::Folder::from_environment(&graph.signature().name),
-            fuse: options.fuse,
+            options: options.clone(),
             graph: graph.clone(),
             simplified,
         };
@@ -70,6 +69,11 @@ impl Executable {
         let executable = Executable::new(function);
         dump::write_function(&executable)?;
         Ok(executable)
+    }
+
+    /// What it was compiled from.
+    pub(crate) fn recipe(&self) -> Result<(&Graph, &CompileOptions)> {
+        self.jit().map(|jit| (&jit.graph, &jit.options))
     }
 }
 
@@ -114,8 +118,8 @@ struct Jit {
     max_lanes: usize,
     cache: KernelCache,
     dump_folder: Option<dump::Folder>,
-    // The rest is kept for dumps.
-    fuse: bool,
+    // The rest is kept for dumps and for `serialize`.
+    options: CompileOptions,
     graph: Graph,
     /// The function and then its subgraphs, in the order of their kernels.
     simplified: Vec<Graph>,
@@ -170,6 +174,6 @@ fn interpreting(graph: Graph) -> Evaluator {
     Box::new(move |inputs| interpret(&graph, &inputs.iter().map(View::to_literal).collect::<Result<Vec<_>>>()?))
 }
 
-fn internal(cause: String) -> Error {
+pub(crate) fn internal(cause: String) -> Error {
     Error::new(ErrorKind::Internal, format!("a bug in fuselift stopped a kernel from compiling: {cause}"))
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use fuselift_ir::{Error, ErrorKind, Literal, Result};
+use fuselift_ir::{Error, Literal, Result};
 use smallvec::SmallVec;
 
 use super::launch::Crew;
@@ -12,7 +12,7 @@ use super::memory::{Block, CACHE_LINE, Heap};
 use super::plan::{Plan, Slot};
 use super::step::{Launch, Step};
 use super::stepper::{Stepper, Visitor};
-use super::variant::{KernelSource, Variant, Variants};
+use super::variant::{KernelSource, Variant, Variants, too_large_to_index};
 use super::watch::{Activity, Watch};
 use super::{Context, Tensor, View, ViewMut, invalid};
 use crate::target::FeatureSet;
@@ -285,10 +285,7 @@ impl Function {
     fn new_variant(&self, launch: &Launch, arguments: &mut Vec<i64>, in_place: bool) -> Result<&Variant> {
         let variant = self.source.variant(launch.kernel, &arguments[..launch.arguments.len()], in_place)?;
         if !variant.admits(arguments) {
-            return Err(Error::new(
-                ErrorKind::OverLimit,
-                "a size of this call is over the limit of 64-bit index arithmetic",
-            ));
+            return Err(too_large_to_index());
         }
         Ok(self.variants[launch.kernel][usize::from(in_place)].add(variant))
     }

@@ -5,13 +5,13 @@ pub(crate) mod arenas;
 pub(crate) mod arithmetic;
 mod callback;
 pub(crate) mod code;
+pub(crate) mod code_memory;
 mod executable;
 mod executor;
 pub(crate) mod fork;
 mod guest;
 mod launch;
 pub(crate) mod layout;
-#[cfg(feature = "onnx")]
 pub(crate) mod mapping;
 pub(crate) mod memory;
 mod overlap;
@@ -29,7 +29,6 @@ pub(crate) mod watch;
 
 pub(crate) use executable::Context;
 pub use executable::{Argument, Executable};
-#[cfg(feature = "compiler")]
 pub(crate) use executor::{Evaluator, Function};
 pub use memory::Allocator;
 pub use tensor::Tensor;

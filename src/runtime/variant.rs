@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use fuselift_ir::Result;
+use fuselift_ir::{Error, ErrorKind, Result};
 
 use super::arithmetic::{Operand, Program};
 use super::code::Code;
@@ -48,11 +48,21 @@ impl Variant {
     }
 }
 
+/// Why a variant refuses the call that it is for.
+#[cold]
+pub fn too_large_to_index() -> Error {
+    Error::new(ErrorKind::OverLimit, "a size of this call is over the limit of 64-bit index arithmetic")
+}
+
 /// An append-only list, which is read without a lock.
 #[derive(Default)]
 pub struct Variants(OnceLock<Box<(Variant, Variants)>>);
 
 impl Variants {
+    pub fn of(variants: impl DoubleEndedIterator<Item = Variant>) -> Variants {
+        variants.rfold(Variants::default(), |rest, variant| Variants(Box::new((variant, rest)).into()))
+    }
+
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &Variant> {
         std::iter::successors(self.0.get(), |entry| entry.1.0.get()).map(|entry| &entry.0)

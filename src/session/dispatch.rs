@@ -6,7 +6,7 @@ use fuselift_ir::{ErrorKind, Result};
 
 use super::ports::Request;
 use super::programs::Program;
-use super::source::Feeds;
+use super::source::{Feeds, Source};
 use super::{RunOptions, Session};
 use crate::runtime::watch::{Activity, Watch};
 use crate::runtime::{Executable, View};
@@ -67,6 +67,10 @@ impl Session {
                     return Ok((program, executable));
                 }
             }
+            // There is no other program to make, so this one says what is wrong.
+            if let (Source::Compiled, Some(only)) = (&self.source, self.programs.candidates(request).pop()) {
+                return self.compile(&only).map(|executable| (only, executable));
+            }
             let (graph, constants) = self.source.graph(&self.ports, request, feeds)?;
             let program = self.programs.add(Program::new(graph, constants, &self.ports, request)?, request);
             let executable = self.compile(&program)?;
@@ -83,7 +87,8 @@ impl Session {
         if let Some(executable) = program.executable.get() {
             return Ok(executable.clone());
         }
-        let executable = Executable::compile(&program.graph, &self.compile_options)?.in_context(&self.context);
+        let graph = program.graph.as_ref().expect("it has a graph or an executable");
+        let executable = Executable::compile(graph, &self.compile_options)?.in_context(&self.context);
         self.source.model().inspect(|model| model.release_files());
         Ok(program.executable.get_or_init(|| executable).clone())
     }

@@ -76,6 +76,15 @@ impl Session {
         Session::new(Source::Graph(graph), ports, metadata, options)
     }
 
+    /// A session for a compiled function, such as a [`Module`](crate::Module)'s, which keeps its
+    /// device. Each run must feed all of its inputs, and ask for all of its outputs.
+    pub fn from_executable(executable: Executable) -> Result<Session> {
+        let ports = Ports::of(executable.signature());
+        let metadata = Metadata { graph_name: executable.signature().name.clone(), ..Metadata::default() };
+        let usual = Program::compiled(executable, &ports, &ports.request(&[], std::iter::empty())?)?;
+        Ok(Session::assemble(Source::Compiled, ports, metadata, Some(usual), &CompileOptions::new()))
+    }
+
     /// The inputs that have no default.
     pub fn inputs(&self) -> &[ValueInfo] {
         &self.ports.inputs[..self.ports.required]
@@ -185,9 +194,19 @@ impl Session {
             Err(error) => return Err(error),
         };
         source.model().inspect(|model| model.release_files());
+        Ok(Session::assemble(source, ports, metadata, usual, options))
+    }
+
+    fn assemble(
+        source: Source,
+        ports: Ports,
+        metadata: Metadata,
+        usual: Option<Program>,
+        options: &CompileOptions,
+    ) -> Session {
         let mut compile_options = options.clone();
         compile_options.cache.get_or_insert_with(KernelCache::new);
-        Ok(Session {
+        Session {
             source,
             ports,
             metadata,
@@ -196,7 +215,7 @@ impl Session {
             context: Arc::new(Context { arenas: Some(Arenas::default()), ..Context::default() }),
             profiler: Profiler::default(),
             _sweeper: Sweeper,
-        })
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use fuselift_ir::{Graph, Result};
+use fuselift_ir::{Graph, Result, Signature};
 use smallvec::SmallVec;
 
 use super::ports::{Ports, Positions, Request};
@@ -17,7 +17,8 @@ const MAX_PROGRAMS: usize = 64;
 pub type Arguments<'a> = SmallVec<[View<'a>; 4]>;
 
 pub struct Program {
-    pub graph: Graph,
+    /// `None` if it came compiled.
+    pub graph: Option<Graph>,
     /// It is compiled when it is first wanted.
     pub executable: OnceLock<Executable>,
     /// The position in the session of each of the graph's inputs.
@@ -39,9 +40,26 @@ pub struct Programs {
 
 impl Program {
     pub fn new(graph: Graph, constants: Constants, ports: &Ports, request: &Request) -> Result<Program> {
-        let inputs = graph.signature().inputs.iter().map(|input| ports.input(&input.name)).collect::<Result<_>>()?;
+        let program = Program::of(graph.signature(), ports, request)?;
+        Ok(Program { constants, graph: Some(graph), ..program })
+    }
+
+    pub fn compiled(executable: Executable, ports: &Ports, request: &Request) -> Result<Program> {
+        Ok(Program { executable: executable.clone().into(), ..Program::of(executable.signature(), ports, request)? })
+    }
+
+    fn of(signature: &Signature, ports: &Ports, request: &Request) -> Result<Program> {
+        let inputs = signature.inputs.iter().map(|input| ports.input(&input.name)).collect::<Result<_>>()?;
         let (outputs, overrides) = (request.outputs.clone(), request.overrides.clone());
-        Ok(Program { graph, executable: OnceLock::new(), inputs, outputs, overrides, constants, is_used: false.into() })
+        Ok(Program {
+            graph: None,
+            executable: OnceLock::new(),
+            inputs,
+            outputs,
+            overrides,
+            constants: Vec::new(),
+            is_used: false.into(),
+        })
     }
 
     /// Whether it is for this kind of request. Its graph may still refuse the feeds.

@@ -12,6 +12,8 @@ const MAX_DECIDING_ELEMENTS: usize = 1024;
 pub enum Source {
     Onnx(Box<Model>),
     Graph(Graph),
+    /// Only an executable.
+    Compiled,
 }
 
 /// The inputs that have become constants of a graph, by position.
@@ -28,7 +30,7 @@ impl Source {
     pub fn model(&self) -> Option<&Model> {
         match self {
             Source::Onnx(model) => Some(model),
-            Source::Graph(_) => None,
+            Source::Graph(_) | Source::Compiled => None,
         }
     }
 
@@ -36,6 +38,10 @@ impl Source {
         let model = match self {
             Source::Onnx(model) => model,
             Source::Graph(graph) => return Ok((graph.with_outputs(&request.outputs), Constants::new())),
+            Source::Compiled => {
+                let cause = "a function that is already compiled has no graph, and computes all of its outputs";
+                return Err(Error::new(ErrorKind::Unsupported, cause));
+            }
         };
         let subset = model.subset(&request.outputs);
         let needed: Vec<usize> = subset.input_names().map(|name| ports.input(name)).collect::<Result<_>>()?;

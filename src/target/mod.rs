@@ -116,7 +116,7 @@ impl fmt::Display for FeatureSet {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn host_has(feature: &str) -> bool {
+pub(crate) fn host_has(feature: &str) -> bool {
     macro_rules! detect {
         ($($name:tt)*) => {
             match feature {
@@ -129,7 +129,7 @@ fn host_has(feature: &str) -> bool {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn host_has(feature: &str) -> bool {
+pub(crate) fn host_has(feature: &str) -> bool {
     cfg!(target_arch = "aarch64") && feature == "neon"
 }
 

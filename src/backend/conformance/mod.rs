@@ -89,7 +89,7 @@ fn run(cases: &[Case], features: FeatureSet, capabilities: Capabilities, compile
 fn compare(function: &Function, code: &MachineCode, memory: &mut Guarded, arguments: &[i64]) -> Result<(), String> {
     let mut machine = Machine::new(function, memory, arguments, TASKS);
     let expected = machine.run();
-    let loaded = crate::cache::memory::load(code).map_err(|error| error.to_string())?;
+    let loaded = crate::cache::load(code).map_err(|error| error.to_string())?;
     // SAFETY: the evaluator has just made the same accesses, and found them all within `memory`.
     let status = unsafe { loaded.call(arguments.as_ptr(), memory.as_mut_ptr(), TASKS.0, TASKS.1) };
     if status != expected {

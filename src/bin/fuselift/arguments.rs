@@ -59,12 +59,12 @@ pub struct Job {
     pub dims: Vec<(String, i64)>,
     /// The most threads that a call uses [default: all available]
     #[arg(long, value_name = "N", value_parser = thread_count, help_heading = "Compilation")]
-    threads: Option<usize>,
+    pub threads: Option<usize>,
     #[command(flatten)]
-    compilation: Compilation,
+    pub compilation: Compilation,
     /// The instructions that the code may use
     #[arg(long, default_value = "host", value_parser = one_of(feature_sets()), help_heading = "Compilation")]
-    features: FeatureSet,
+    pub features: FeatureSet,
 }
 
 impl Job {
@@ -80,9 +80,9 @@ impl Job {
 /// A model, and which part of it.
 #[derive(Args)]
 pub struct Source {
-    /// A .fl or .onnx file
+    /// A .fl, .onnx or .flm file
     pub model: PathBuf,
-    /// The function to take from a .fl file that has several
+    /// The function to take from a .fl or .flm file that has several
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
     /// Compute only the output NAME; repeat for more [default: all]
@@ -111,6 +111,10 @@ pub struct Compilation {
 }
 
 impl Compilation {
+    pub fn is_default(&self) -> bool {
+        self.options() == CompileOptions::new()
+    }
+
     pub fn options(&self) -> CompileOptions {
         let options = CompileOptions::new().backend(self.backend).fast_math(self.fast_math);
         options.fuse(!self.no_fuse).vectorize(!self.no_vectorize)

@@ -21,7 +21,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn prepare(job: &'a Job, missing: Missing) -> Result<Call<'a>> {
-        let (given, session) = (inputs::read(&job.inputs)?, model::load(&job.source, job.compile_options())?);
+        let (given, session) = (inputs::read(&job.inputs)?, model::load(job)?);
         let outputs: Vec<&str> = job.source.outputs.iter().map(String::as_str).collect();
         let mut compile_time = Duration::ZERO;
         let mut prepare = |arrays: &[(String, Array)]| -> Result<Executable> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use fuselift::{ExportOptions, FeatureSet};
+use fuselift::{ExportOptions, FeatureSet, Module};
 
 use crate::arguments::{Compilation, Source, named_size};
 use crate::{Result, model};
@@ -43,7 +43,7 @@ enum Emit {
 pub fn write(export: &Export) -> Result<()> {
     let (functions, options) = (model::functions(&export.source)?, export.options());
     match export.emit {
-        Emit::Module => Err(format!("{} functions, {options:?}, {:?}", functions.len(), export.file).into()),
+        Emit::Module => Ok(Module::save(&functions, &options, &export.file)?),
     }
 }
 

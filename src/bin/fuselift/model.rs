@@ -3,13 +3,34 @@
 use std::fs;
 use std::path::Path;
 
-use fuselift::ir::{self, Graph, Module};
-use fuselift::{CompileOptions, Session, SessionOptions};
+use fuselift::ir::{self, Graph, Module, Signature};
+use fuselift::{Client, CompileOptions, DeviceOptions, Executable, FeatureSet, Session, SessionOptions, Threads};
 
-use crate::arguments::Source;
+use crate::arguments::{Job, Source};
 use crate::{Result, quoted, refuse_lfs_pointer};
 
-pub fn load(source: &Source, compile_options: CompileOptions) -> Result<Session> {
+pub fn load(job: &Job) -> Result<Session> {
+    match extension(&job.source.model).as_deref() {
+        Some("flm") => load_module(job),
+        _ => load_source(&job.source, job.compile_options()),
+    }
+}
+
+fn load_module(job: &Job) -> Result<Session> {
+    if !job.source.weights.is_empty() || !job.compilation.is_default() {
+        return Err("a module is already compiled, with its weights: only --threads and --features change it".into());
+    }
+    // SAFETY: to run a module is what the user asks for, and the manual says to name only trusted ones.
+    let mut module = unsafe { fuselift::Module::load(&job.source.model)? };
+    if job.features != FeatureSet::host() {
+        module = module.limited_to(job.features)?;
+    }
+    let function = choose(module.functions().to_vec(), Executable::signature, job.source.function.as_deref())?;
+    let device = DeviceOptions::new().threads(job.threads.map_or(Threads::Shared, Threads::Own));
+    Ok(Session::from_executable(Client::builder().device(device).build()?.load(&function)?.executable()?)?)
+}
+
+fn load_source(source: &Source, compile_options: CompileOptions) -> Result<Session> {
     let path = &source.model;
     let in_file = |error| format!("{}: {error}", path.display());
     match extension(path).as_deref() {
@@ -20,10 +41,12 @@ pub fn load(source: &Source, compile_options: CompileOptions) -> Result<Session>
         }
         Some("fl") if !source.weights.is_empty() => Err("--weights is for .onnx files".into()),
         Some("fl") => {
-            let graph = parse(path).and_then(|module| choose(module.into_functions(), source.function.as_deref()));
+            let graph = parse(path)
+                .and_then(|module| choose(module.into_functions(), Graph::signature, source.function.as_deref()));
             Ok(Session::from_graph(graph.map_err(in_file)?, &compile_options)?)
         }
-        _ => Err(in_file("the name of a model must end in .fl or .onnx".into()).into()),
+        Some("flm") => Err(in_file("a module is already compiled".into()).into()),
+        _ => Err(in_file("the name of a model must end in .fl, .onnx or .flm".into()).into()),
     }
 }
 
@@ -36,7 +59,7 @@ pub fn functions(source: &Source) -> Result<Vec<Graph>> {
             .into_functions());
     }
     let outputs: Vec<&str> = source.outputs.iter().map(String::as_str).collect();
-    Ok(vec![load(source, CompileOptions::new())?.graph(&outputs)?])
+    Ok(vec![load_source(source, CompileOptions::new())?.graph(&outputs)?])
 }
 
 fn extension(path: &Path) -> Option<String> {
@@ -62,8 +85,8 @@ fn decode(bytes: &[u8]) -> String {
     }
 }
 
-fn choose(mut functions: Vec<Graph>, wanted: Option<&str>) -> Result<Graph> {
-    let names: Vec<&str> = functions.iter().map(|function| &*function.signature().name).collect();
+fn choose<F>(mut functions: Vec<F>, signature: fn(&F) -> &Signature, wanted: Option<&str>) -> Result<F> {
+    let names: Vec<&str> = functions.iter().map(|function| &*signature(function).name).collect();
     let position = match wanted {
         Some(wanted) => names.iter().position(|&name| name == wanted).ok_or(format!("invalid function '{wanted}'")),
         None if names.len() == 1 => Ok(0),

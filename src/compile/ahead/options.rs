@@ -3,7 +3,8 @@
 use fuselift_ir::{Graph, Result};
 
 use super::Coverage;
-use crate::compile::CompileOptions;
+use crate::backend::Emitter;
+use crate::compile::{Backend, CompileOptions};
 use crate::runtime::invalid;
 use crate::target::FeatureSet;
 
@@ -58,6 +59,10 @@ impl ExportOptions {
         self
     }
 
+    pub(crate) fn names_targets(&self) -> bool {
+        !self.feature_sets.is_empty()
+    }
+
     /// Each once, in the order of [`FeatureSet::ALL`].
     pub(crate) fn feature_sets(&self) -> Vec<FeatureSet> {
         let is_wanted = |set: &FeatureSet| match self.feature_sets.is_empty() {
@@ -65,6 +70,15 @@ impl ExportOptions {
             false => self.feature_sets.contains(set),
         };
         FeatureSet::ALL.iter().copied().filter(is_wanted).collect()
+    }
+
+    /// The x86 back end leaves to Cranelift the feature sets that were not asked for by name.
+    pub(crate) fn emitter(&self, features: FeatureSet) -> Result<Emitter> {
+        match self.compile.backend {
+            Backend::Interpreter => Err(invalid("the interpreter makes no code to write to a file".into())),
+            Backend::X86 if self.feature_sets.is_empty() => Ok(Emitter::wide(features).unwrap_or(Emitter::Cranelift)),
+            _ => self.compile.emitter(features),
+        }
     }
 
     /// An error unless the functions have distinct names, and each dimension of an example is in one of them.

@@ -9,7 +9,7 @@ use fuselift_ir::{Dim, Result};
 use super::{Ahead, Launched};
 use crate::cache::Subject;
 use crate::compile::{sizes, verified};
-use crate::indexing::{Facts, Guard, Test, argument_symbol, as_argument};
+use crate::indexing::{Domain, Facts, Guard, Test, argument_symbol, as_argument};
 use crate::loops::{self, Function};
 use crate::runtime::variant::Variant;
 use crate::schedule::schedule;
@@ -49,13 +49,13 @@ struct Chooser<'a> {
 pub fn choose(ahead: &Ahead, kernel: &Launched, capabilities: Capabilities) -> Result<KernelVariants> {
     let promised = if ahead.coverage.dense_only { dense_strides(&kernel.subject) } else { Vec::new() };
     let mut chooser = Chooser { ahead, kernel, capabilities, promised, chosen: Default::default(), guards: Vec::new() };
-    let [outer, inner] = extents(&kernel.subject);
+    let groups = extents(&kernel.subject);
 
     let mut widened = Vec::new();
     for (example, arguments) in &kernel.calls {
         let example = &ahead.examples[*example];
         let value = |extent: &Dim| extent.evaluate(&|symbol| arguments.get(as_argument(symbol)?).copied());
-        let is_empty = outer.iter().chain(&inner).any(|extent| value(extent).is_none_or(|extent| extent < 1));
+        let is_empty = groups.iter().flatten().any(|extent| value(extent).is_none_or(|extent| extent < 1));
         let has_enough = !example.is_required && widened.len() >= ahead.coverage.most_variants;
         if is_empty || has_enough || chooser.admits(arguments) {
             continue;
@@ -68,13 +68,7 @@ pub fn choose(ahead: &Ahead, kernel: &Launched, capabilities: Capabilities) -> R
     widened.sort_by(|a, b| b.0.cmp(&a.0));
     widened.into_iter().try_for_each(|(_, guards, outline)| chooser.add(guards, &outline))?;
 
-    // The scheduler takes an axis for empty unless it knows better.
-    chooser.add_general(&[&outer[..], &inner].concat(), None)?;
-    for (filled, empty) in [(&outer[..], &inner), (&[], &outer)] {
-        if let Some(shortest) = empty.iter().cloned().reduce(|a, b| a.minimum(&b)) {
-            chooser.add_general(filled, Some(Guard { value: -shortest, test: Test::NotNegative }))?;
-        }
-    }
+    chooser.add_general(&groups, &[], &[])?;
     Ok(chooser.chosen)
 }
 
@@ -101,14 +95,28 @@ impl Chooser<'_> {
         Ok(())
     }
 
-    fn add_general(&mut self, filled: &[Dim], condition: Option<Guard>) -> Result<()> {
-        let is_filled = |extent: &Dim| Guard { value: extent - 1, test: Test::NotNegative };
-        let guards: Vec<Guard> = filled.iter().map(is_filled).chain(condition).collect();
-        if self.covers(&guards) {
+    /// A variant for each way in which the groups of extents may or may not have a 0, since the
+    /// scheduler takes a group for empty unless it knows better. `guards` say what is decided so
+    /// far, and `empty` has the groups with a 0.
+    fn add_general(&mut self, groups: &[Vec<Dim>], guards: &[Guard], empty: &[&[Dim]]) -> Result<()> {
+        let (facts, is_filled) =
+            (Facts::given(guards), |extent: &Dim| Guard { value: extent - 1, test: Test::NotNegative });
+        let open =
+            |group: &[Dim]| Vec::from_iter(group.iter().filter(|extent| !facts.proves(&is_filled(extent))).cloned());
+        if self.covers(guards) || empty.iter().any(|group| open(group).is_empty()) {
             return Ok(());
         }
-        let outline = self.outline(&Facts::given(&[&guards[..], &self.promised].concat()))?;
-        self.add(guards, &outline)
+        let Some((group, rest)) = groups.split_first() else {
+            let outline = self.outline(&Facts::given(&[guards, &self.promised].concat()))?;
+            return self.add(guards.to_vec(), &outline);
+        };
+        let group = open(group);
+        self.add_general(rest, &[guards, &Vec::from_iter(group.iter().map(is_filled))].concat(), empty)?;
+        let Some(shortest) = group.iter().cloned().reduce(|a, b| a.minimum(&b)) else { return Ok(()) };
+        // Without the first group there is nothing to store, whatever the others are.
+        let rest = if groups.len() == extents(&self.kernel.subject).len() { &[] } else { rest };
+        let is_empty = Guard { value: -shortest, test: Test::NotNegative };
+        self.add_general(rest, &[guards, &[is_empty]].concat(), &[empty, &[&group]].concat())
     }
 
     fn outline(&mut self, facts: &Facts) -> Result<Outline> {
@@ -139,18 +147,18 @@ impl Chooser<'_> {
     }
 }
 
-/// The outer and the inner extents that may or may not be 0.
-fn extents(subject: &Subject) -> [Vec<Dim>; 2] {
-    match subject {
-        Subject::Routine(routine) => [routine.extents(), Vec::new()],
-        Subject::Fused(kernel) => {
-            let domain = &kernel.nest.domain;
-            [domain.outer_axes(), domain.inner_axes()].map(|axes| {
-                let extents = axes.into_iter().map(|axis| domain.extent(axis).clone());
-                extents.filter(|extent| extent.as_constant().is_none() && !(extent - 1).is_non_negative()).collect()
-            })
-        }
-    }
+/// The extents that may or may not be 0: the outer and then the inner ones of each nest, from the last nest back.
+fn extents(subject: &Subject) -> Vec<Vec<Dim>> {
+    let kernel = match subject {
+        Subject::Routine(routine) => return vec![routine.extents()],
+        Subject::Fused(kernel) => kernel,
+    };
+    let is_open = |extent: &Dim| extent.as_constant().is_none() && !(extent - 1).is_non_negative();
+    let of_domain = |domain: &Domain| {
+        let of_axes = |axes: &[usize]| axes.iter().map(|&axis| domain.extent(axis).clone()).filter(is_open).collect();
+        [of_axes(&domain.outer_axes()), of_axes(&domain.inner_axes())]
+    };
+    [&kernel.nest].into_iter().chain(kernel.earlier.iter().rev()).flat_map(|nest| of_domain(&nest.domain)).collect()
 }
 
 fn dense_strides(subject: &Subject) -> Vec<Guard> {

@@ -103,8 +103,9 @@ fn check_run(run: &Run, expectations: &Expectations) -> Outcome {
     let interpreter = CompileOptions::new().backend(Backend::Interpreter);
     if let Some(expected) = &run.failure {
         within("interpreter", fails_with(expected, call(&interpreter)))?;
-        for (target, fuse) in Target::available().iter().flat_map(|target| [(target, true), (target, false)]) {
-            within(&target.to_string(), fails_with(expected, call(&target.options().fuse(fuse))))?;
+        for (target, fuse) in Target::with_module().into_iter().flat_map(|target| [(target, true), (target, false)]) {
+            let call = || example.call(&target.compile(&example.graph, &target.options().fuse(fuse))?, &inputs);
+            within(&target.to_string(), fails_with(expected, call()))?;
         }
         return Ok(());
     }
@@ -115,7 +116,7 @@ fn check_run(run: &Run, expectations: &Expectations) -> Outcome {
         let outputs = call(&CompileOptions::new().fast_math(true))?;
         within("fast math", check_outputs(run, &outputs, &reference, expectations.tolerance))?;
     }
-    for &target in Target::available() {
+    for target in Target::with_module() {
         let check =
             || check_outputs(run, &differential::check(example, &inputs, target)?, &reference, expectations.tolerance);
         within(&target.to_string(), check())?;

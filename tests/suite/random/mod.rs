@@ -9,7 +9,6 @@ mod shrink;
 use std::collections::HashSet;
 
 use fastrand::Rng;
-use fuselift::Executable;
 use fuselift::ir::{BinaryOp, CompareOp, ReduceOp, UnaryOp, interpret};
 
 use crate::support::agreement::identical;
@@ -26,7 +25,7 @@ fn random_graphs_agree_with_the_interpreter() {
     let failure = |seed: u64| {
         // If a kernel crashes, `--nocapture` shows which.
         eprint!("{seed} ");
-        let targets = Target::available();
+        let targets = Target::with_module();
         let (example, target) = (generate::example(seed), targets[(seed + seed / 6) as usize % targets.len()]);
         let report = match check(&example, target) {
             Err(error) => {
@@ -86,7 +85,7 @@ fn resized(example: &Example, seed: u64) -> Option<Example> {
 fn check_next_call(first: &Example, next: &Example, target: Target) -> Outcome {
     let inputs = next.inputs()?;
     let expected = differential::check(next, &inputs, target)?;
-    let executable = Executable::compile(&first.graph, &target.options())?;
+    let executable = target.compile(&first.graph, &target.options())?;
     first.call(&executable, &first.inputs()?)?;
     let outputs = next.call(&executable, &inputs)?;
     outputs.iter().zip(&expected).try_for_each(|(actual, expected)| identical(actual, expected))

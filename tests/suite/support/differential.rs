@@ -8,8 +8,8 @@
 //! 3. That cannot hold after a loose node, such as a float sum, whose order is free. So a fused
 //!    build shows the loose nodes too, and step 1 is repeated with their values fed in.
 
+use fuselift::CompileOptions;
 use fuselift::ir::{Graph, Literal, NodeId, Op, Symbol, evaluate_op, interpret};
-use fuselift::{CompileOptions, Executable};
 
 use super::agreement::{check_op, identical};
 use super::array::Edge;
@@ -24,7 +24,7 @@ const SEVERAL_THREADS: usize = 3;
 pub fn check(example: &Example, inputs: &[Literal], target: Target) -> Outcome<Vec<Literal>> {
     let graph = &example.graph;
     let run = |what: &str, graph: &Graph, options: CompileOptions, inputs: &[Literal]| {
-        within(what, catching(|| example.call(&Executable::compile(graph, &options)?, inputs)))
+        within(what, catching(|| example.call(&target.compile(graph, &options)?, inputs)))
     };
     if graph.nodes().any(|node| graph.op(node).results().is_some()) {
         return check_whole(example, inputs, target);
@@ -52,9 +52,8 @@ pub fn check(example: &Example, inputs: &[Literal], target: Target) -> Outcome<V
     let fused = run("fused", graph, target.options(), inputs)?;
     as_unfused("fused", &fused)?;
     let [alone, together] = [(1, Edge::End), (SEVERAL_THREADS, Edge::Start)].map(|(threads, edge)| {
-        let call = || {
-            example.call_into(&Executable::compile(graph, &target.options().threads(threads))?, inputs, &fused, edge)
-        };
+        let call =
+            || example.call_into(&target.compile(graph, &target.options().threads(threads))?, inputs, &fused, edge);
         within(&format!("fused, into given outputs, on {threads} threads"), catching(call))
     });
     let alone = alone?;
@@ -62,7 +61,8 @@ pub fn check(example: &Example, inputs: &[Literal], target: Target) -> Outcome<V
     compare_outputs("on several threads", graph, &together?, |position, _| Some(&alone[position]))?;
     if let Some(peer) = target.peer() {
         let what = format!("fused, on {peer}");
-        as_unfused(&what, &run(&what, graph, peer.options(), inputs)?)?;
+        let call = || example.call(&peer.compile(graph, &peer.options())?, inputs);
+        as_unfused(&what, &within(&what, catching(call))?)?;
     }
 
     if !loose.is_empty() {
@@ -89,7 +89,7 @@ fn check_whole(example: &Example, inputs: &[Literal], target: Target) -> Outcome
     for (fuse, threads, edge) in [(false, 1, Edge::Start), (true, 1, Edge::End), (true, SEVERAL_THREADS, Edge::Start)] {
         let what = format!("{}, on {threads} threads", if fuse { "fused" } else { "unfused" });
         let executable =
-            within(&what, catching(|| Ok(Executable::compile(graph, &target.options().fuse(fuse).threads(threads))?)))?;
+            within(&what, catching(|| Ok(target.compile(graph, &target.options().fuse(fuse).threads(threads))?)))?;
         let new = within(&what, catching(|| example.call(&executable, inputs)))?;
         let given = within(&what, catching(|| example.call_into(&executable, inputs, &expected, edge)))?;
         [new, given]

@@ -3,28 +3,41 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use fuselift::{Backend, CompileOptions, FeatureSet};
+use fuselift::{Backend, CompileOptions, Executable, ExportOptions, FeatureSet, Graph, Module};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Target {
     name: &'static str,
     backend: Backend,
     pub features: FeatureSet,
+    /// Whether functions are written to a module, and loaded from that.
+    is_module: bool,
 }
 
 impl Target {
     /// Those that the CPU has and `FUSELIFT_TEST_TARGET` admits.
     pub fn available() -> &'static [Target] {
         static AVAILABLE: LazyLock<Vec<Target>> = LazyLock::new(|| {
-            let wanted = std::env::var("FUSELIFT_TEST_TARGET").unwrap_or_default();
             let (available, missing): (Vec<_>, _) = Target::all().partition(|target| target.features.is_available());
             missing.iter().for_each(|target| eprintln!("skipped {target}, which this CPU lacks"));
-            let available: Vec<_> =
-                available.into_iter().filter(|target| target.to_string().contains(&wanted)).collect();
-            assert!(!available.is_empty(), "no target's name contains `{wanted}`");
+            let available: Vec<_> = available.into_iter().filter(|target| target.is_wanted()).collect();
+            assert!(!available.is_empty() || Target::module().is_wanted(), "FUSELIFT_TEST_TARGET names no target");
             available
         });
         &AVAILABLE
+    }
+
+    /// Those, and a module with the best of them.
+    pub fn with_module() -> Vec<Target> {
+        Target::available().iter().copied().chain(Some(Target::module()).filter(|own| own.is_wanted())).collect()
+    }
+
+    fn module() -> Target {
+        Target { name: "module", backend: Backend::Auto, features: FeatureSet::host(), is_module: true }
+    }
+
+    fn is_wanted(self) -> bool {
+        self.to_string().contains(&std::env::var("FUSELIFT_TEST_TARGET").unwrap_or_default())
     }
 
     /// Those of this architecture, which can all be compiled for.
@@ -32,9 +45,9 @@ impl Target {
         let is_native = |features: &FeatureSet| (*features == FeatureSet::Neon) == cfg!(target_arch = "aarch64");
         FeatureSet::ALL.iter().copied().filter(is_native).flat_map(|features| {
             let is_wide = cfg!(feature = "x86") && features.name().starts_with("avx");
-            let x86 = is_wide.then_some(Target { name: "x86", backend: Backend::X86, features });
+            let x86 = is_wide.then_some(Target { name: "x86", backend: Backend::X86, features, is_module: false });
             // Cranelift makes no use of VNNI.
-            let cranelift = Target { name: "cranelift", backend: Backend::Cranelift, features };
+            let cranelift = Target { name: "cranelift", backend: Backend::Cranelift, features, is_module: false };
             (!features.name().ends_with("vnni")).then_some(cranelift).into_iter().chain(x86)
         })
     }
@@ -44,6 +57,17 @@ impl Target {
         let others = Target::available().iter().copied();
         let after_self = others.clone().skip_while(|&other| other != self).skip(1).chain(others);
         after_self.into_iter().find(|&other| other != self && other.features.has_fma() && self.features.has_fma())
+    }
+
+    pub fn compile(self, graph: &Graph, options: &CompileOptions) -> fuselift::Result<Executable> {
+        if !self.is_module {
+            return Executable::compile(graph, options);
+        }
+        // With few variants, most calls get code that was not made for them.
+        let export = ExportOptions::new().compile_options(options.clone()).target(self.features);
+        let bytes = Module::serialize(std::slice::from_ref(graph), &export.variants(graph.len() % 4))?;
+        // SAFETY: fuselift has just written it.
+        Ok(unsafe { Module::from_bytes(bytes)? }.functions()[0].clone())
     }
 
     /// Fused, on one thread.

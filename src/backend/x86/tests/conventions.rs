@@ -5,7 +5,7 @@ use std::arch::asm;
 use super::offered;
 use crate::backend::MachineCode;
 use crate::backend::x86::compile;
-use crate::cache::memory::load;
+use crate::cache::load;
 use crate::loops::{Address, Builder, Function, Lane, Op, Store, Type, WordOp};
 use crate::runtime::code::Code;
 use crate::target::FeatureSet;

@@ -132,7 +132,7 @@ impl Kernel {
         let function = b.finish();
         verify(&function, target.capabilities()).unwrap_or_else(|error| panic!("{target}: {error}\n{function}"));
         let code = (target.back_end.3)(&function, target.features).unwrap();
-        Kernel { code: crate::cache::memory::load(&code).unwrap(), operand, result, results }
+        Kernel { code: crate::cache::load(&code).unwrap(), operand, result, results }
     }
 
     fn run(&self, operands: &[Vec<u64>]) -> Vec<Vec<u64>> {
