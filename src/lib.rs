@@ -63,8 +63,14 @@ mod cache;
 mod compile;
 
 #[cfg(feature = "compiler")]
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "object"), allow(dead_code))]
 mod standalone;
+
+#[cfg(feature = "compiler")]
+mod files;
+
+#[cfg(feature = "object")]
+mod object;
 
 mod module;
 
@@ -95,6 +101,8 @@ pub use fuselift_ir as ir;
 pub use fuselift_ir::{Builder, Graph, parse, shape};
 pub use fuselift_ir::{Callback, DType, Error, ErrorKind, Result};
 pub use module::Module;
+#[cfg(feature = "object")]
+pub use object::{ObjectFile, ObjectFormat};
 #[cfg(feature = "onnx")]
 pub use runtime::watch::Cancellation;
 pub use runtime::{Allocator, Argument, Executable, Tensor, ThreadPool, Threads, View, ViewMut};

@@ -363,3 +363,22 @@ fn a_failed_compile_leaves_the_old_file() {
     folder.fails("run m.flm", 1, "not a fuselift module");
     assert_eq!((folder.read("m.flm"), folder.list(".")), (b"old".to_vec(), before));
 }
+
+#[test]
+fn an_object_comes_with_its_header() {
+    let folder = Folder::new();
+    let compile = "compile add.fl --emit object --variants 0";
+    folder.succeeds(&format!("{compile} -o my-sums.o --features baseline"));
+    assert!(String::from_utf8(folder.read("my-sums.h")).unwrap().contains("int my_sums_add_run("));
+    let architecture = std::env::consts::ARCH;
+    for (system, magic) in
+        [("unknown-linux-gnu", &b"\x7fELF"[..]), ("apple-darwin", b"\xcf\xfa"), ("pc-windows-msvc", b"\x64")]
+    {
+        folder.succeeds(&format!("{compile} -o m.o --name own --target {architecture}-{system} --features baseline"));
+        assert!(folder.read("m.o").starts_with(magic), "{system}");
+    }
+    assert!(String::from_utf8(folder.read("m.h")).unwrap().contains("int own_add_query("));
+    folder.fails(&format!("{compile} -o m.o --target aarch64 --target x86_64"), 1, "one architecture");
+    folder.fails(&format!("{compile} -o m.o --target aarch64 --features avx2"), 1, "no --target has");
+    folder.fails(&format!("{compile} -o m.o --target arm64-apple-macos --target aarch64-linux-gnu"), 1, "one system");
+}

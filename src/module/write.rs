@@ -1,9 +1,6 @@
 //! Compiles functions into a module.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fuselift_ir::{Error, ErrorKind, Graph, Literal, Result};
 use rustc_hash::FxHashMap;
@@ -15,7 +12,7 @@ use super::wire::Writer;
 use crate::compile::ahead::Ahead;
 use crate::compile::{ExportOptions, internal};
 use crate::loops::Op;
-use crate::runtime::{Executable, invalid};
+use crate::runtime::Executable;
 use crate::target::FeatureSet;
 
 impl Module {
@@ -32,9 +29,7 @@ impl Module {
 
     /// As [`serialize`](Self::serialize), into a file, which appears whole or not at all.
     pub fn save(functions: &[Graph], options: &ExportOptions, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let written = with_pieces(&compile(functions, options)?, |pieces| replace(path, pieces));
-        written.map_err(|cause| invalid(format!("cannot write {}: {cause}", path.display())))
+        with_pieces(&compile(functions, options)?, |pieces| crate::files::replace(&[(path.as_ref(), pieces)]))
     }
 }
 
@@ -116,24 +111,4 @@ pub(super) fn with_pieces<T>(writer: &Writer, then: impl FnOnce(&[&[u8]]) -> T) 
     }
     let header = container::header(writer.structure.len(), &pieces);
     then(&[&[&header[..]], &pieces[..]].concat())
-}
-
-/// Writes beside the file, and renames. A process that has the old file mapped goes on with that.
-fn replace(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
-    static DRAFTS: AtomicUsize = AtomicUsize::new(0);
-    let write = |file: &File| {
-        let mut writer = BufWriter::with_capacity(1 << 16, file);
-        pieces.iter().try_for_each(|piece| writer.write_all(piece)).and_then(|()| writer.flush())
-    };
-    // A pipe or a device is no file to replace, and a link should go on leading to the module.
-    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return write(&File::options().write(true).open(path)?);
-    }
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
-    let draft = path.with_file_name(format!(".fuselift-{}-{number}", std::process::id()));
-    let file = File::create_new(&draft)?;
-    let written = write(&file).and_then(|()| file.sync_all());
-    drop(file);
-    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }

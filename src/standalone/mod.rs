@@ -7,7 +7,7 @@
 //! walks, so the code grows with the number of different kernels and not with that of the launches.
 
 mod arena;
-mod arithmetic;
+pub mod arithmetic;
 mod dispatch;
 mod entry;
 pub mod interface;

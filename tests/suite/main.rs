@@ -5,6 +5,7 @@
 //! | `FUSELIFT_TEST_TARGET` | Only the targets whose names, such as `cranelift/avx2`, contain it |
 //! | `FUSELIFT_TEST_FILE` | Only the file tests whose `path:function` contains it |
 //! | `FUSELIFT_TEST_SEED`, `FUSELIFT_TEST_COUNT` | The first random graph, and how many to try |
+//! | `FUSELIFT_TEST_TOOLS=required` | A test that lacks a C compiler or an emulator fails, and is not skipped |
 
 mod files;
 mod gradients;
@@ -13,6 +14,8 @@ mod large_graphs;
 mod layouts;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+#[cfg(feature = "object")]
+mod objects;
 mod partition;
 mod random;
 mod support;

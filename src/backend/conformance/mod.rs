@@ -1,10 +1,12 @@
 //! One suite for all back ends: generated functions must leave memory as the evaluator does.
 //!
-//! Code for a feature set of this architecture that the CPU lacks is compiled, but not run.
+//! Code for a feature set of this architecture that the CPU lacks is compiled, but not run. With
+//! the feature `cross`, NEON code runs under an emulator.
 
 mod accesses;
 mod catalogue;
 mod control;
+mod emulated;
 mod evaluator;
 #[path = "../../../tests/suite/support/guarded.rs"]
 mod guarded;
@@ -12,6 +14,8 @@ mod lanes;
 mod primitives;
 mod program;
 mod random;
+#[path = "../../../tests/suite/support/tools.rs"]
+mod tools;
 
 use self::evaluator::Machine;
 use self::guarded::Guarded;
@@ -55,10 +59,10 @@ fn check(batch: usize, cases: impl Fn(Capabilities) -> Vec<Case>) {
         for &features in feature_sets {
             let target = format!("{name}/{features}");
             let is_foreign = (features == FeatureSet::Neon) != (FeatureSet::BASELINE == FeatureSet::Neon);
-            if is_foreign || !target.contains(&wanted) {
+            if (is_foreign && !cfg!(feature = "cross")) || !target.contains(&wanted) {
                 continue;
             }
-            if !features.is_available() {
+            if !can_run(features) {
                 eprintln!("{target}: compiled but not run, since this CPU lacks it");
             }
             let run = |cases: &[Case]| run(cases, features, capabilities(features), compile);
@@ -79,19 +83,33 @@ fn run(cases: &[Case], features: FeatureSet, capabilities: Capabilities, compile
     let (function, mut memory, arguments) = program.finish();
     verify(&function, capabilities).map_err(|error| format!("the case is invalid: {error}\n{function}"))?;
     let code = compile(&function, features).map_err(|error| format!("{error}\n{function}"))?;
-    if !features.is_available() {
+    if !can_run(features) {
         return Ok(());
     }
-    compare(&function, &code, &mut memory, &arguments)
+    compare(&function, &code, features, &mut memory, &arguments)
         .map_err(|error| format!("{error}\n{function}\n{}", disassemble(&code, features)))
 }
 
-fn compare(function: &Function, code: &MachineCode, memory: &mut Guarded, arguments: &[i64]) -> Result<(), String> {
+fn can_run(features: FeatureSet) -> bool {
+    features.is_available() || (features == FeatureSet::Neon && emulated::is_possible())
+}
+
+fn compare(
+    function: &Function,
+    code: &MachineCode,
+    features: FeatureSet,
+    memory: &mut Guarded,
+    arguments: &[i64],
+) -> Result<(), String> {
     let mut machine = Machine::new(function, memory, arguments, TASKS);
     let expected = machine.run();
-    let loaded = crate::cache::load(code).map_err(|error| error.to_string())?;
-    // SAFETY: the evaluator has just made the same accesses, and found them all within `memory`.
-    let status = unsafe { loaded.call(arguments.as_ptr(), memory.as_mut_ptr(), TASKS.0, TASKS.1) };
+    let status = if features.is_available() {
+        let loaded = crate::cache::load(code).map_err(|error| error.to_string())?;
+        // SAFETY: the evaluator has just made the same accesses, and found them all within `memory`.
+        unsafe { loaded.call(arguments.as_ptr(), memory.as_mut_ptr(), TASKS.0, TASKS.1) }
+    } else {
+        emulated::call(&code.bytes, memory, arguments)?
+    };
     if status != expected {
         return Err(format!("the status is {status}, not {expected}"));
     }

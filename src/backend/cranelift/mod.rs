@@ -6,7 +6,7 @@
 
 mod control;
 mod isa;
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "object"), allow(dead_code))]
 pub mod linked;
 mod memory;
 #[cfg(all(test, target_arch = "x86_64"))]

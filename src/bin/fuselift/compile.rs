@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use fuselift::{ExportOptions, FeatureSet, Module};
+use fuselift::{ExportOptions, FeatureSet, Module, ObjectFile, ObjectFormat};
 
 use crate::arguments::{Compilation, Source, named_size};
 use crate::{Result, model};
@@ -19,9 +19,12 @@ pub struct Export {
     #[arg(long, default_value = "module")]
     emit: Emit,
     /// A feature set, an architecture or a triple; repeat for more [default: this CPU's architecture]
-    #[arg(long = "target", value_name = "TARGET", value_parser = feature_sets)]
-    targets: Vec<std::vec::Vec<FeatureSet>>,
-    /// What the functions are called together [default: module]
+    #[arg(long = "target", value_name = "TARGET", value_parser = target)]
+    targets: Vec<Target>,
+    /// Of the targets' feature sets, only this one; repeat for more
+    #[arg(long, value_name = "SET", value_parser = feature_sets)]
+    features: Vec<std::vec::Vec<FeatureSet>>,
+    /// What the functions are called together [default: module; for an object, the name of its file]
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
     /// Be at full speed where the dimension NAME has this size, too; repeat for more dimensions and sizes
@@ -38,22 +41,49 @@ pub struct Export {
 enum Emit {
     /// A .flm file, for the runtime
     Module,
+    /// An object file, and beside it a C header; they need no library
+    Object,
+}
+
+#[derive(Clone)]
+struct Target {
+    sets: Vec<FeatureSet>,
+    /// That of a triple's system.
+    format: Option<ObjectFormat>,
 }
 
 pub fn write(export: &Export) -> Result<()> {
-    let (functions, options) = (model::functions(&export.source)?, export.options());
+    let (functions, options) = (model::functions(&export.source)?, export.options()?);
     match export.emit {
         Emit::Module => Ok(Module::save(&functions, &options, &export.file)?),
+        Emit::Object => Ok(ObjectFile::compile(&functions, &options, export.format()?)?.save(&export.file)?),
     }
 }
 
 impl Export {
-    fn options(&self) -> ExportOptions {
+    fn options(&self) -> Result<ExportOptions> {
         let mut options = ExportOptions::new().compile_options(self.compilation.options());
-        options = self.name.iter().fold(options, |options, name| options.name(name));
+        let stem = self.file.file_stem().filter(|_| matches!(self.emit, Emit::Object));
+        let name = self.name.clone().or(stem.map(|stem| stem.to_string_lossy().into()));
+        options = name.iter().fold(options, |options, name| options.name(name));
         options = self.variants.into_iter().fold(options, ExportOptions::variants);
-        options = self.targets.iter().flatten().copied().fold(options, ExportOptions::target);
-        combinations(&self.dims).iter().fold(options, |options, sizes| options.example(sizes))
+        options = self.feature_sets()?.into_iter().fold(options, ExportOptions::target);
+        Ok(combinations(&self.dims).iter().fold(options, |options, sizes| options.example(sizes)))
+    }
+
+    fn feature_sets(&self) -> Result<Vec<FeatureSet>> {
+        let (all, kept) =
+            (Vec::from_iter(self.targets.iter().flat_map(|target| target.sets.clone())), self.features.concat());
+        match kept.iter().find(|set| !all.is_empty() && !all.contains(set)) {
+            Some(set) => Err(format!("no --target has the feature set {set}").into()),
+            None => Ok(if kept.is_empty() { all } else { kept }),
+        }
+    }
+
+    fn format(&self) -> Result<ObjectFormat> {
+        let mut formats = self.targets.iter().filter_map(|target| target.format);
+        let first = formats.next().unwrap_or(ObjectFormat::HOST);
+        if formats.all(|other| other == first) { Ok(first) } else { Err("an object file is for one system".into()) }
     }
 }
 
@@ -69,6 +99,18 @@ fn combinations(dims: &[(String, i64)]) -> Vec<Vec<(&str, i64)>> {
         }
     }
     all
+}
+
+fn target(text: &str) -> std::result::Result<Target, String> {
+    let parts = Vec::from_iter(text.split('-').skip(1));
+    let has = |systems: &[&str]| parts.iter().any(|part| systems.iter().any(|system| part.starts_with(system)));
+    let format = match () {
+        () if has(&["apple", "darwin", "macos"]) => Some(ObjectFormat::MachO),
+        () if has(&["windows", "mingw"]) => Some(ObjectFormat::Coff),
+        () if parts.len() > 1 || has(&["linux", "none", "elf"]) => Some(ObjectFormat::Elf),
+        () => None,
+    };
+    Ok(Target { sets: feature_sets(text)?, format })
 }
 
 /// Of a triple, only the architecture counts here.

@@ -20,7 +20,7 @@
 //!
 //! A comment that starts with three spaces continues the one before it.
 
-mod expectations;
+pub mod expectations;
 
 use std::path::Path;
 
@@ -65,18 +65,26 @@ fn entries(folder: &Path) -> Vec<std::path::PathBuf> {
 }
 
 fn check_folder(folder: &str) {
-    let wanted = std::env::var("FUSELIFT_TEST_FILE").unwrap_or_default();
-    let mut failures = Vec::new();
+    let check = |(place, text): &(String, String)| within(place, catching(|| check_function(text))).err();
+    let failures = Vec::from_iter(functions_in(folder).iter().filter_map(check).map(|error| error.to_string()));
+    assert!(failures.is_empty(), "\n\n{}\n", failures.join("\n\n"));
+}
+
+#[cfg(feature = "object")]
+pub fn all_functions() -> Vec<(String, String)> {
+    entries(&root()).iter().flat_map(|folder| functions_in(folder.file_name().unwrap().to_str().unwrap())).collect()
+}
+
+/// The place and the text of each that `FUSELIFT_TEST_FILE` admits.
+fn functions_in(folder: &str) -> Vec<(String, String)> {
+    let (wanted, mut functions) = (std::env::var("FUSELIFT_TEST_FILE").unwrap_or_default(), Vec::new());
     for path in entries(&root().join(folder)) {
         for (name, text) in split_functions(&std::fs::read_to_string(&path).unwrap()) {
-            let place = format!("{folder}/{}:{name}", path.file_name().unwrap().display());
-            if place.contains(&wanted) {
-                failures
-                    .extend(within(&place, catching(|| check_function(&text))).err().map(|error| error.to_string()));
-            }
+            functions.push((format!("{folder}/{}:{name}", path.file_name().unwrap().display()), text));
         }
     }
-    assert!(failures.is_empty(), "\n\n{}\n", failures.join("\n\n"));
+    functions.retain(|(place, _)| place.contains(&wanted));
+    functions
 }
 
 fn check_function(text: &str) -> Outcome {
@@ -126,7 +134,7 @@ fn check_run(run: &Run, expectations: &Expectations) -> Outcome {
         .try_for_each(|&target| within(&target.to_string(), check_code(run, &inputs, expectations, target)))
 }
 
-fn check_outputs(run: &Run, outputs: &[Literal], reference: &[Literal], tolerance: Option<f64>) -> Outcome {
+pub fn check_outputs(run: &Run, outputs: &[Literal], reference: &[Literal], tolerance: Option<f64>) -> Outcome {
     for ((output, actual), reference) in run.example.graph.signature().outputs.iter().zip(outputs).zip(reference) {
         let checked = match (run.outputs.get(&output.name), tolerance) {
             (Some((expected, true)), _) => identical(actual, expected),
@@ -160,7 +168,7 @@ fn check_code(run: &Run, inputs: &[Literal], expectations: &Expectations, target
     Ok(())
 }
 
-fn fails_with<T>(expected: &str, outcome: Outcome<T>) -> Outcome {
+pub fn fails_with<T>(expected: &str, outcome: Outcome<T>) -> Outcome {
     match outcome.map_err(|error| error.to_string()) {
         Err(message) if message.contains(expected) => Ok(()),
         Err(message) => Err(format!("the error lacks `{expected}`: {message}").into()),

@@ -1,6 +1,6 @@
 //! Seeded random graphs, each checked on one of the targets in turn.
 
-mod generate;
+pub mod generate;
 mod indexing;
 mod overwriting;
 mod products;
@@ -59,7 +59,7 @@ fn the_generator_reaches_every_op() {
     assert!(missing.is_empty(), "{missing:?}");
 }
 
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
     let first = setting("FUSELIFT_TEST_SEED", 0);
     first..first + setting("FUSELIFT_TEST_COUNT", DEFAULT_COUNT)

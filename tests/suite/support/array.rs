@@ -79,6 +79,12 @@ impl Array {
         Ok(ViewMut::from_bytes(self.dtype, bytes, &self.shape, &self.strides, self.offset)?)
     }
 
+    /// The position of its first element, and all bytes from its lowest element to its highest.
+    #[cfg(feature = "object")]
+    pub fn span_mut(&mut self) -> (usize, &mut [u8]) {
+        (self.offset, &mut self.memory[self.span.clone()])
+    }
+
     /// Its elements, or an error if anything between or around them was written.
     pub fn into_literal(mut self) -> Outcome<Literal> {
         let (runs, mut bytes) = (self.runs(), Vec::new());

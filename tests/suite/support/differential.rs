@@ -119,7 +119,7 @@ fn check_each_op(graph: &Graph, inputs: &[Literal], values: &[Literal]) -> Outco
     Ok(loose)
 }
 
-fn may_be_loose(graph: &Graph, node: NodeId) -> bool {
+pub fn may_be_loose(graph: &Graph, node: NodeId) -> bool {
     let dtype = || graph.ty(graph.operands(node)[0]).dtype;
     match graph.op(node) {
         Op::Reduce(op, _) => !op.is_exact(dtype()),

@@ -57,14 +57,18 @@ impl Example {
         like: &[Literal],
         edge: Edge,
     ) -> Outcome<Vec<Literal>> {
-        let outputs = self.graph.signature().outputs.iter().zip(like);
-        let mut outputs: Vec<Array> = outputs
-            .map(|(output, like)| Array::blank(like.dtype(), like.shape(), &self.layout(&output.name), edge))
-            .collect();
+        let mut outputs = self.blank_outputs(like, edge);
         let mut targets: Vec<ViewMut> = outputs.iter_mut().map(Array::view_mut).collect::<Outcome<_>>()?;
         executable.call_into(&views(&self.place(inputs, edge))?, &mut targets)?;
         drop(targets);
         outputs.into_iter().map(Array::into_literal).collect()
+    }
+
+    pub fn blank_outputs(&self, like: &[Literal], edge: Edge) -> Vec<Array> {
+        let outputs = self.graph.signature().outputs.iter().zip(like);
+        outputs
+            .map(|(output, like)| Array::blank(like.dtype(), like.shape(), &self.layout(&output.name), edge))
+            .collect()
     }
 
     /// Inputs beyond the graph's own are dense.

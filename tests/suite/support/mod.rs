@@ -9,6 +9,8 @@ pub mod guarded;
 pub mod numbers;
 pub mod rebuild;
 pub mod target;
+#[cfg(feature = "object")]
+pub mod tools;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

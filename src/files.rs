@@ -1,0 +1,54 @@
+//! Writes files so that a failure leaves none half written.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fuselift_ir::Result;
+
+use crate::runtime::invalid;
+
+/// Writes the pieces of each file beside it, and renames once all are whole. A process that has an
+/// old file mapped goes on with that.
+pub fn replace(files: &[(&Path, &[&[u8]])]) -> Result<()> {
+    let failure = |path: &Path, cause| invalid(format!("cannot write {}: {cause}", path.display()));
+    let mut drafts = Vec::new();
+    for &(path, pieces) in files {
+        drafts.extend(Draft::write(path, pieces).map_err(|cause| failure(path, cause))?);
+    }
+    drafts.iter().try_for_each(|draft| fs::rename(&draft.own, &draft.of).map_err(|cause| failure(&draft.of, cause)))
+}
+
+struct Draft {
+    own: PathBuf,
+    of: PathBuf,
+}
+
+impl Draft {
+    fn write(path: &Path, pieces: &[&[u8]]) -> io::Result<Option<Draft>> {
+        static DRAFTS: AtomicUsize = AtomicUsize::new(0);
+        let write = |file: &File| {
+            let mut writer = BufWriter::with_capacity(1 << 16, file);
+            pieces.iter().try_for_each(|piece| writer.write_all(piece)).and_then(|()| writer.flush())
+        };
+        // A pipe or a device is no file to replace, and a link should go on leading to the file.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return write(&File::options().write(true).open(path)?).map(|()| None);
+        }
+        let of = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let own =
+            of.with_file_name(format!(".fuselift-{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
+        let file = File::create_new(&own)?;
+        let (written, draft) = (write(&file).and_then(|()| file.sync_all()), Draft { own, of });
+        drop(file);
+        written.map(|()| Some(draft))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        // After a rename there is nothing to remove.
+        _ = fs::remove_file(&self.own);
+    }
+}
