@@ -45,6 +45,16 @@ fn a_c_program_gets_results_and_clear_failures() {
 }
 
 #[test]
+fn the_example_in_the_manual_runs() {
+    let block = |kind| include_str!("../../../docs/objects.md").split(kind).nth(1).unwrap().split("```").next().unwrap();
+    let Some(platform) = Platform::native() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("main.c"), block("```c")).unwrap();
+    let files = ["main.c".into(), save(folder.path(), "demo", block("```text"), ExportOptions::new())];
+    assert_eq!(succeed(&mut platform.link(folder.path(), &files)), "10 40 90 160\n");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn an_object_makes_a_shared_library_with_nothing_else() {
     if has("cc") && has("readelf") {
