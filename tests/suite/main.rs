@@ -17,6 +17,7 @@ mod ndarray;
 #[cfg(feature = "object")]
 mod objects;
 mod partition;
+mod products;
 mod random;
 mod support;
 mod tails;
