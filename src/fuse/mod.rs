@@ -192,9 +192,9 @@ impl Fuser<'_> {
             }
         } else if uses.iter().any(|used| !groups[used.group].can_cut(op, &used.index)) {
             Some(Reason::ReducedAcrossPieces)
-        } else if estimate.expands() && uses.iter().all(|used| groups[used.group].is_factor(&used.index)) {
-            None
-        } else if estimate.row_length.is_some() && matches!(uses, [only] if self.align_rows(node, only)) {
+        } else if estimate.expands() && uses.iter().all(|used| groups[used.group].is_factor(&used.index))
+            || estimate.row_length.is_some() && matches!(uses, [only] if self.align_rows(node, only))
+        {
             None
         } else {
             // Pieces that want the same element seldom want it at the same point.

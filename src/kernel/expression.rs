@@ -269,7 +269,7 @@ pub struct Rewriter<D, E> {
     finish: E,
 }
 
-type Finish = fn(&mut Expressions, Expr, DType) -> ExprId;
+pub type Finish = fn(&mut Expressions, Expr, DType) -> ExprId;
 
 impl Rewriter<fn(&Dim) -> Dim, Finish> {
     pub fn replacing(replacements: FxHashMap<ExprId, ExprId>) -> Self {

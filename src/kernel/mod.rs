@@ -10,7 +10,7 @@ mod signs;
 use fuselift_ir::{DType, Dim, Shape};
 
 pub use build::{Argument, Bindings, Storage, build};
-pub use expression::{Expr, ExprId, Expressions, Memory, Place, Rewriter};
+pub use expression::{Expr, ExprId, Expressions, Finish, Memory, Place, Rewriter};
 pub use print::ExprPrinter;
 
 use crate::indexing::Domain;

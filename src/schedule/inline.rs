@@ -3,11 +3,11 @@
 //!
 //! They cover one block, whose start and length are symbols that do not change while they run.
 
-use fuselift_ir::{DType, Dim};
+use fuselift_ir::{Dim, Symbol};
 
 use super::{Range, Scheduler, Statement, task_symbol};
 use crate::indexing::{Domain, as_axis, axis_dim, block_symbol};
-use crate::kernel::{Expr, ExprId, Expressions, Nest, Rewriter};
+use crate::kernel::{Finish, Nest, Rewriter};
 
 /// An axis in parts of nearly equal lengths. Each is a number of units, but the last takes the remainder too.
 pub struct Cut {
@@ -60,7 +60,7 @@ impl Scheduler<'_> {
         name.into()
     }
 
-    pub(super) fn block_counter(&mut self) -> fuselift_ir::Symbol {
+    pub(super) fn block_counter(&mut self) -> Symbol {
         self.counters += 1;
         block_symbol(self.counters - 1)
     }
@@ -129,7 +129,7 @@ impl Positions {
         index.substitute(&mut |symbol| Some(self.0[as_axis(symbol)?].clone()))
     }
 
-    pub fn rewriter(&self) -> Rewriter<impl Fn(&Dim) -> Dim, fn(&mut Expressions, Expr, DType) -> ExprId> {
+    pub fn rewriter(&self) -> Rewriter<impl Fn(&Dim) -> Dim, Finish> {
         Rewriter::of_dims(|index: &Dim| self.apply(index))
     }
 }

@@ -91,6 +91,6 @@ fn a_growing_past_compiles_nothing_once_it_is_a_vector_long() {
         executable.prepare(&[view(1), view(length)]).unwrap();
         cache.statistics().compiles
     };
-    let early = (0..=16).map(compiles_after).last();
-    assert_eq!((17..600).map(compiles_after).last(), early);
+    let early = (0..=16).map(compiles_after).max();
+    assert_eq!((17..600).map(compiles_after).max(), early);
 }

@@ -157,5 +157,5 @@ impl Block<'_> {
 /// Room for a row of at least this many elements. An odd count of cache lines spreads the rows over the cache.
 fn odd_lines(elements: i64, dtype: DType) -> i64 {
     let per_line = (CACHE_LINE / dtype.size()) as i64;
-    ((elements + per_line - 1) / per_line | 1) * per_line
+    (((elements + per_line - 1) / per_line) | 1) * per_line
 }
