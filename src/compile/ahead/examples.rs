@@ -8,7 +8,9 @@ use super::Coverage;
 const LADDER: [i64; 16] = [128, 1, 16, 1024, 8, 4, 2, 3, 1 << 16, 5, 32, 1 << 22, 64, 256, 4096, 1 << 25];
 /// Larger sizes differ from symbol to symbol, so that no two axes are equal by chance.
 const LARGEST_SHARED: i64 = 4;
-const MOST_EXAMPLES: usize = 300;
+/// Most examples turn out to need the same code as an earlier one.
+const EXAMPLES_FOR_A_VARIANT: usize = 20;
+const MOST_EXAMPLES: usize = 2000;
 /// No imagined input has more elements.
 const MOST_ELEMENTS: i64 = 1 << 28;
 
@@ -50,7 +52,9 @@ pub fn imagine(signature: &Signature, coverage: &Coverage) -> Vec<Example> {
     let typical = vec![0; symbols.len() + 1];
     let mut examples: Vec<Example> = coverage.examples.iter().map(|given| example(&typical, given)).collect();
     examples.push(example(&typical, &[]));
-    let others = rungs(symbols.len()).into_iter().map(|rungs| Example { is_required: false, ..example(&rungs, &[]) });
+    let most = coverage.most_variants.saturating_mul(EXAMPLES_FOR_A_VARIANT).min(MOST_EXAMPLES);
+    let others =
+        rungs(symbols.len(), most).into_iter().map(|rungs| Example { is_required: false, ..example(&rungs, &[]) });
     examples.extend(others.filter(|example| example.fits_in_memory(signature)));
     examples.push(Example { arrangement: Arrangement::Unaligned, ..example(&typical, &[]) });
     if !coverage.dense_only {
@@ -73,11 +77,11 @@ pub fn symbols_of(signature: &Signature) -> Vec<Symbol> {
 }
 
 /// Positions on the ladder, for what depends on data and then for each symbol, the lowest sums first.
-fn rungs(symbols: usize) -> Vec<Vec<usize>> {
+fn rungs(symbols: usize, most: usize) -> Vec<Vec<usize>> {
     let mut all: Vec<Vec<usize>> = (1..LADDER.len()).map(|rung| vec![rung; symbols + 1]).collect();
     // Each of these is made once, by raising no position before the last that was raised.
     let mut level = vec![(vec![0; symbols + 1], 1)];
-    while !level.is_empty() && all.len() < MOST_EXAMPLES {
+    while !level.is_empty() && all.len() < most {
         let raised = level.iter().flat_map(|(rungs, first): &(Vec<usize>, usize)| {
             (*first..=symbols).filter(|&position| rungs[position] + 1 < LADDER.len()).map(move |position| {
                 let mut rungs = rungs.clone();
@@ -85,7 +89,7 @@ fn rungs(symbols: usize) -> Vec<Vec<usize>> {
                 (rungs, position)
             })
         });
-        level = raised.take(MOST_EXAMPLES - all.len()).collect();
+        level = raised.take(most - all.len()).collect();
         all.extend(level.iter().map(|(rungs, _)| rungs.clone()));
     }
     // A call in which all sizes are alike is as likely as one in which two have left the typical one.

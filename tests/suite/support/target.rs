@@ -1,9 +1,14 @@
 //! The back ends and feature sets that this CPU can run.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
 use fuselift::{Backend, CompileOptions, Executable, ExportOptions, FeatureSet, Graph, Module};
+
+/// One function is checked in several ways, and each would compile all of its variants again.
+const KEPT_MODULES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Target {
@@ -59,15 +64,27 @@ impl Target {
         after_self.into_iter().find(|&other| other != self && other.features.has_fma() && self.features.has_fma())
     }
 
+    /// An unfused build is what a module is compared with, so it is never one. A module uses all threads.
     pub fn compile(self, graph: &Graph, options: &CompileOptions) -> fuselift::Result<Executable> {
-        if !self.is_module {
+        thread_local! {
+            static MODULES: RefCell<HashMap<Graph, Executable>> = RefCell::default();
+        }
+        if !self.is_module || *options == self.options().fuse(false) {
             return Executable::compile(graph, options);
         }
+        if let Some(known) = MODULES.with_borrow(|modules| modules.get(graph).cloned()) {
+            return Ok(known);
+        }
         // With few variants, most calls get code that was not made for them.
-        let export = ExportOptions::new().compile_options(options.clone()).target(self.features);
-        let bytes = Module::serialize(std::slice::from_ref(graph), &export.variants(graph.len() % 4))?;
+        let export = ExportOptions::new().target(self.features).variants(graph.len() % 4);
         // SAFETY: fuselift has just written it.
-        Ok(unsafe { Module::from_bytes(bytes)? }.functions()[0].clone())
+        let module = unsafe { Module::from_bytes(Module::serialize(std::slice::from_ref(graph), &export)?)? };
+        MODULES.with_borrow_mut(|modules| {
+            if modules.len() == KEPT_MODULES {
+                modules.clear();
+            }
+            Ok(modules.entry(graph.clone()).or_insert(module.functions()[0].clone()).clone())
+        })
     }
 
     /// Fused, on one thread.
