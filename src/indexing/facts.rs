@@ -219,6 +219,17 @@ impl<'a> Facts<'a> {
     }
 }
 
+impl Guard {
+    pub fn passes(&self, arguments: &[i64]) -> bool {
+        let value = self.value.evaluate(&|symbol| arguments.get(as_argument(symbol)?).copied());
+        value.is_some_and(|value| match self.test {
+            Test::Zero => value == 0,
+            Test::NotZero => value != 0,
+            Test::NotNegative => value >= 0,
+        })
+    }
+}
+
 impl fmt::Display for Guard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let constant = Dim::from(self.value.constant_term());

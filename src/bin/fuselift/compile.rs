@@ -30,7 +30,7 @@ pub struct Export {
     /// Be at full speed where the dimension NAME has this size, too; repeat for more dimensions and sizes
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
     dims: Vec<(String, i64)>,
-    /// The most variants of a kernel for common sizes; fewer make a smaller file [default: 16]
+    /// The most variants of a kernel for common sizes; fewer make a smaller file [default: 32]
     #[arg(long, value_name = "N")]
     variants: Option<usize>,
     #[command(flatten)]

@@ -6,6 +6,8 @@ use super::Coverage;
 
 /// One size of each class that the scheduler tells apart, by how often users meet it.
 const LADDER: [i64; 16] = [128, 1, 16, 1024, 8, 4, 2, 3, 1 << 16, 5, 32, 1 << 22, 64, 256, 4096, 1 << 25];
+/// In rungs: one odd size is likelier than two fairly common ones.
+const RARITY_OF_A_CHANGE: usize = 6;
 /// Larger sizes differ from symbol to symbol, so that no two axes are equal by chance.
 const LARGEST_SHARED: i64 = 4;
 /// Most examples turn out to need the same code as an earlier one.
@@ -76,25 +78,28 @@ pub fn symbols_of(signature: &Signature) -> Vec<Symbol> {
     symbols
 }
 
-/// Positions on the ladder, for what depends on data and then for each symbol, the lowest sums first.
+/// Positions on the ladder, for what depends on data and then for each symbol, the likeliest first.
 fn rungs(symbols: usize, most: usize) -> Vec<Vec<usize>> {
-    let mut all: Vec<Vec<usize>> = (1..LADDER.len()).map(|rung| vec![rung; symbols + 1]).collect();
-    // Each of these is made once, by raising no position before the last that was raised.
-    let mut level = vec![(vec![0; symbols + 1], 1)];
+    let (typical, others) = (vec![0; symbols + 1], 1..LADDER.len());
+    let with =
+        |rungs: &[usize], position: usize, rung: usize| [&rungs[..position], &[rung], &rungs[position + 1..]].concat();
+    let mut all: Vec<Vec<usize>> = others.clone().map(|rung| vec![rung; symbols + 1]).collect();
+    // One symbol leaves the typical size, then two, and so on.
+    let mut level = vec![(typical, 0)];
     while !level.is_empty() && all.len() < most {
-        let raised = level.iter().flat_map(|(rungs, first): &(Vec<usize>, usize)| {
-            (*first..=symbols).filter(|&position| rungs[position] + 1 < LADDER.len()).map(move |position| {
-                let mut rungs = rungs.clone();
-                rungs[position] += 1;
-                (rungs, position)
-            })
-        });
-        level = raised.take(most - all.len()).collect();
-        all.extend(level.iter().map(|(rungs, _)| rungs.clone()));
+        let mut next = Vec::new();
+        for (rung, (rungs, last)) in others.clone().flat_map(|rung| level.iter().map(move |own| (rung, own))) {
+            let room = most.saturating_sub(all.len() + next.len());
+            next.extend((last + 1..=symbols).map(|position| (with(rungs, position, rung), position)).take(room));
+        }
+        all.extend(next.iter().map(|(rungs, _)| rungs.clone()));
+        level = next;
     }
-    // A call in which all sizes are alike is as likely as one in which two have left the typical one.
-    let is_alike = |rungs: &[usize]| rungs[0] != 0;
-    all.sort_by_key(|rungs| if is_alike(rungs) { rungs[0] * symbols.clamp(1, 2) } else { rungs.iter().sum() });
+    // A call in which all sizes are alike is as likely as one in which two are not typical.
+    let rarity = |rung: &usize| if *rung == 0 { 0 } else { rung + RARITY_OF_A_CHANGE };
+    all.sort_by_key(|rungs| {
+        if rungs[0] != 0 { rarity(&rungs[0]) * symbols.clamp(1, 2) } else { rungs.iter().map(rarity).sum() }
+    });
     all
 }
 

@@ -33,7 +33,7 @@ pub struct Coverage {
 
 impl Default for Coverage {
     fn default() -> Coverage {
-        Coverage { examples: Vec::new(), most_variants: 16, dense_only: false }
+        Coverage { examples: Vec::new(), most_variants: 32, dense_only: false }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a caller can choose about code that is made ahead of time.
 
-use fuselift_ir::{Graph, Result};
+use fuselift_ir::{Error, ErrorKind, Graph, Result};
 
 use super::Coverage;
 use crate::backend::Emitter;
@@ -53,7 +53,7 @@ impl ExportOptions {
     }
 
     /// The most variants that a kernel gets for common sizes, beyond those of the examples. Fewer
-    /// make a smaller file, in which more sizes run below full speed. The default is 16.
+    /// make a smaller file, in which more sizes run below full speed. The default is 32.
     pub fn variants(mut self, most: usize) -> ExportOptions {
         self.coverage.most_variants = most;
         self
@@ -75,6 +75,10 @@ impl ExportOptions {
     /// The x86 back end leaves to Cranelift the feature sets that were not asked for by name.
     pub(crate) fn emitter(&self, features: FeatureSet) -> Result<Emitter> {
         match self.compile.backend {
+            _ if !cfg!(feature = "cross") && features.architecture() != std::env::consts::ARCH => {
+                let cause = format!("code for {} is not in this build", features.architecture());
+                Err(Error::new(ErrorKind::Unsupported, cause + ": it needs the cargo feature `cross`"))
+            }
             Backend::Interpreter => Err(invalid("the interpreter makes no code to write to a file".into())),
             Backend::X86 if self.feature_sets.is_empty() => Ok(Emitter::wide(features).unwrap_or(Emitter::Cranelift)),
             _ => self.compile.emitter(features),

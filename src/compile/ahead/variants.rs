@@ -5,6 +5,7 @@
 //! 3. Code that relies on nothing but whether the domain is empty.
 
 use fuselift_ir::{Dim, Result};
+use rustc_hash::FxHashMap;
 
 use super::{Ahead, Launched};
 use crate::cache::Subject;
@@ -15,8 +16,10 @@ use crate::runtime::variant::Variant;
 use crate::schedule::schedule;
 use crate::target::Capabilities;
 
+/// The likeliest, which decide the order of the guards.
+const SAMPLED_CALLS: usize = 48;
+
 /// All the code of one kernel.
-#[derive(Default)]
 pub struct KernelVariants {
     /// No two are equal.
     pub functions: Vec<Function>,
@@ -41,14 +44,13 @@ struct Chooser<'a> {
     capabilities: Capabilities,
     /// What the caller has promised.
     promised: Vec<Guard>,
-    chosen: KernelVariants,
-    /// Of each variant.
-    guards: Vec<Vec<Guard>>,
+    functions: Vec<Function>,
+    chosen: Vec<(Vec<Guard>, Outline)>,
 }
 
 pub fn choose(ahead: &Ahead, kernel: &Launched, capabilities: Capabilities) -> Result<KernelVariants> {
     let promised = if ahead.coverage.dense_only { dense_strides(&kernel.subject) } else { Vec::new() };
-    let mut chooser = Chooser { ahead, kernel, capabilities, promised, chosen: Default::default(), guards: Vec::new() };
+    let mut chooser = Chooser { ahead, kernel, capabilities, promised, functions: Vec::new(), chosen: Vec::new() };
     let groups = extents(&kernel.subject);
 
     let mut widened = Vec::new();
@@ -63,36 +65,48 @@ pub fn choose(ahead: &Ahead, kernel: &Launched, capabilities: Capabilities) -> R
         let facts = Facts::from_example(arguments).steady(ahead.is_steady).noting_premises();
         let outline = chooser.outline(&facts)?;
         widened.push((example.magnitude(), facts.premises(), outline.clone()));
-        chooser.add(facts.into_guards(), &outline)?;
+        chooser.add(facts.into_guards(), outline);
     }
     widened.sort_by(|a, b| b.0.cmp(&a.0));
-    widened.into_iter().try_for_each(|(_, guards, outline)| chooser.add(guards, &outline))?;
+    widened.into_iter().for_each(|(_, guards, outline)| chooser.add(guards, outline));
 
     chooser.add_general(&groups, &[], &[])?;
-    Ok(chooser.chosen)
+    chooser.finish()
 }
 
 impl Chooser<'_> {
     fn admits(&self, arguments: &[i64]) -> bool {
-        let mut registers = arguments.to_vec();
-        self.chosen.variants.iter().any(|(variant, _)| variant.admits(&mut registers))
+        self.chosen.iter().any(|(guards, _)| guards.iter().all(|guard| guard.passes(arguments)))
     }
 
     /// Whether an earlier variant takes all that pass these guards.
     fn covers(&self, guards: &[Guard]) -> bool {
         let facts = Facts::given(guards);
-        self.guards.iter().any(|earlier| earlier.iter().all(|guard| facts.proves(guard)))
+        self.chosen.iter().any(|(earlier, _)| earlier.iter().all(|guard| facts.proves(guard)))
     }
 
-    fn add(&mut self, mut guards: Vec<Guard>, outline: &Outline) -> Result<()> {
+    fn add(&mut self, mut guards: Vec<Guard>, outline: Outline) {
         guards.retain(|guard| !self.promised.contains(guard));
         if !self.covers(&guards) {
+            self.chosen.push((guards, outline));
+        }
+    }
+
+    /// A call tries one variant after another, so each starts with the guards that turn most examples away.
+    fn finish(self) -> Result<KernelVariants> {
+        let mut passed: FxHashMap<Guard, usize> = FxHashMap::default();
+        let sample = &self.kernel.calls[..self.kernel.calls.len().min(SAMPLED_CALLS)];
+        let count = |guard: &Guard| sample.iter().filter(|(_, arguments)| guard.passes(arguments)).count();
+        let variant = |(mut guards, outline): (Vec<Guard>, Outline)| {
+            guards.sort_by_cached_key(|guard| *passed.entry(guard.clone()).or_insert_with_key(count));
             let phases: Vec<_> = outline.phases.iter().map(|(tasks, work)| (tasks, work)).collect();
             let variant = sizes::variant_of(&phases, outline.bytes.each_ref(), &guards, self.kernel.argument_count)?;
-            self.chosen.variants.push((variant, outline.function));
-            self.guards.push(guards);
-        }
-        Ok(())
+            Ok((variant, outline.function))
+        };
+        Ok(KernelVariants {
+            variants: self.chosen.into_iter().map(variant).collect::<Result<_>>()?,
+            functions: self.functions,
+        })
     }
 
     /// A variant for each way in which the groups of extents may or may not have a 0, since the
@@ -108,7 +122,8 @@ impl Chooser<'_> {
         }
         let Some((group, rest)) = groups.split_first() else {
             let outline = self.outline(&Facts::given(&[guards, &self.promised].concat()))?;
-            return self.add(guards.to_vec(), &outline);
+            self.add(guards.to_vec(), outline);
+            return Ok(());
         };
         let group = open(group);
         self.add_general(rest, &[guards, &Vec::from_iter(group.iter().map(is_filled))].concat(), empty)?;
@@ -138,7 +153,7 @@ impl Chooser<'_> {
                 (vec![(own.tasks, own.work)], [own.scratch_bytes, Dim::ZERO], function)
             }
         };
-        let functions = &mut self.chosen.functions;
+        let functions = &mut self.functions;
         let position = functions.iter().position(|known| *known == function).unwrap_or_else(|| {
             functions.push(function);
             functions.len() - 1
