@@ -23,8 +23,8 @@ const SYMBOLIC: &str = "
     func gram(x: f32[m, n]) -> (y) { y = x @ transpose(x) }";
 const SYMBOLIC_SIZES: [&str; 5] = ["m=1,n=768", "m=7,n=50", "m=200,n=3", "m=300,n=20", "m=256,n=3000"];
 
-const TURNS: usize = 15;
-const LEAST_TURN: Duration = Duration::from_millis(5);
+const TURNS: usize = 31;
+const LEAST_TURN: Duration = Duration::from_millis(1);
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -82,9 +82,11 @@ fn ones(input: &Input, sizes: &str) -> Tensor {
     tensor
 }
 
-/// Prints the median time of each, and returns the median of the turns' ratios.
+/// Prints the time of a call in each one's fastest turn, and returns their ratio.
 fn compare(name: &str, executables: &[Executable; 2], inputs: &[fuselift::View]) -> f64 {
     let mut outputs = executables[0].call(inputs).unwrap();
+    let from_module = executables[1].call(inputs).unwrap();
+    let is_same = outputs.iter().zip(&from_module).all(|(a, b)| a.bytes() == b.bytes());
     let mut outputs: Vec<_> = outputs.iter_mut().map(Tensor::view_mut).collect();
     let mut turn = |executable: &Executable| {
         executable.call_into(inputs, &mut outputs).unwrap();
@@ -96,12 +98,8 @@ fn compare(name: &str, executables: &[Executable; 2], inputs: &[fuselift::View])
         start.elapsed().as_secs_f64() * 1e6 / f64::from(calls)
     };
     let turns: Vec<[f64; 2]> = (0..TURNS).map(|_| executables.each_ref().map(&mut turn)).collect();
-    let median = |figure: fn(&[f64; 2]) -> f64| {
-        let mut figures: Vec<f64> = turns.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[TURNS / 2]
-    };
-    let ratio = median(|[on_demand, module]| module / on_demand);
-    println!("{name:48}{:12.2}{:12.2}{ratio:8.3}", median(|turn| turn[0]), median(|turn| turn[1]));
-    ratio
+    let [on_demand, module] = [0, 1].map(|side| turns.iter().map(|turn| turn[side]).fold(f64::INFINITY, f64::min));
+    let note = if is_same { "" } else { "  (other bits)" };
+    println!("{name:48}{on_demand:12.2}{module:12.2}{:8.3}{note}", module / on_demand);
+    module / on_demand
 }

@@ -20,6 +20,12 @@ fn few() -> ExportOptions {
     ExportOptions::new().variants(0)
 }
 
+fn compilable() -> impl Iterator<Item = FeatureSet> {
+    let is_in_build =
+        |features: &FeatureSet| cfg!(feature = "cross") || features.architecture() == std::env::consts::ARCH;
+    FeatureSet::ALL.iter().copied().filter(is_in_build)
+}
+
 fn waves(count: usize) -> Vec<f32> {
     (0..count).map(|position| (position as f32).sin()).collect()
 }
@@ -49,7 +55,7 @@ fn each_cpu_gets_the_best_code_that_it_can_run() -> Result<()> {
     if cfg!(target_arch = "x86_64") {
         assert_eq!(by_default.targets(), ["sse4.2", "avx2", "avx512"]);
     }
-    let all = FeatureSet::ALL.iter().copied().fold(few(), ExportOptions::target);
+    let all = compilable().fold(few(), ExportOptions::target);
     let module = load(Module::serialize(&functions(SOFTMAX), &all)?)?;
     assert_eq!(module.features(), FeatureSet::host());
     for &features in FeatureSet::ALL.iter().filter(|features| features.is_available()) {
@@ -65,7 +71,7 @@ fn each_cpu_gets_the_best_code_that_it_can_run() -> Result<()> {
 
 #[test]
 fn a_module_for_another_cpu_is_refused() -> Result<()> {
-    for &features in FeatureSet::ALL.iter().filter(|features| !features.is_available()) {
+    for features in compilable().filter(|features| !features.is_available()) {
         let bytes = Module::serialize(&functions(SOFTMAX), &few().target(features))?;
         assert_fails(load(bytes), ErrorKind::Unsupported, &format!("it has ({features})"));
     }
@@ -78,7 +84,7 @@ fn usual_sizes_and_examples_get_the_code_that_they_would_on_demand() -> Result<(
     let (graphs, options) = (functions(SOFTMAX), ExportOptions::new().target(FeatureSet::host()));
     let module = load(Module::serialize(&graphs, &options.example(&[("rows", 3), ("n", 70_000)]))?)?;
     let on_demand = Executable::compile(&graphs[0], &CompileOptions::new())?;
-    for shape in [[1, 128], [128, 128], [16, 1000], [3, 70_000]] {
+    for shape in [[1, 128], [200, 3], [128, 128], [16, 1000], [3, 70_000]] {
         let x = waves(shape[0] * shape[1]);
         let x = [View::new(&x, &shape)?];
         assert!(call(&module, "normalise", &x)?.bytes() == on_demand.call(&x)?[0].bytes(), "{shape:?}");
