@@ -37,9 +37,18 @@ impl Draft {
             return write(&File::options().write(true).open(path)?).map(|()| None);
         }
         let of = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let own =
-            of.with_file_name(format!(".fuselift-{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
-        let file = File::create_new(&own)?;
+        // A process that was killed may have left a draft, and in a container it had our number.
+        let (own, file) = loop {
+            let own = of.with_file_name(format!(
+                ".fuselift-{}-{}",
+                std::process::id(),
+                DRAFTS.fetch_add(1, Ordering::Relaxed)
+            ));
+            match File::create_new(&own) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                file => break (own, file?),
+            }
+        };
         let (written, draft) = (write(&file).and_then(|()| file.sync_all()), Draft { own, of });
         drop(file);
         written.map(|()| Some(draft))

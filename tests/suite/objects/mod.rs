@@ -46,7 +46,8 @@ fn a_c_program_gets_results_and_clear_failures() {
 
 #[test]
 fn the_example_in_the_manual_runs() {
-    let block = |kind| include_str!("../../../docs/objects.md").split(kind).nth(1).unwrap().split("```").next().unwrap();
+    let block =
+        |kind| include_str!("../../../docs/objects.md").split(kind).nth(1).unwrap().split("```").next().unwrap();
     let Some(platform) = Platform::native() else { return };
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("main.c"), block("```c")).unwrap();
