@@ -31,7 +31,6 @@ const MAX_TRIVIAL_VIEWS: u8 = 4;
 
 /// What the walk from the outputs needs to know of all that lies before a node.
 pub struct Estimate {
-    elements: f64,
     /// Of one element, if nothing before it is stored but reductions.
     cost: f64,
     /// For an input, a constant or a callback's result, and for views of one, how many views.
@@ -81,7 +80,6 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
             _ if op.results().is_some() || super::is_routine(op) => None,
             _ => operands().find_map(|operand| operand.row_length.clone()),
         };
-        let elements = graph.ty(node).shape.iter().map(guess).product();
         let ends_chain = is_reduction(op) || super::is_routine(op) || matches!(op, Op::Input(_) | Op::Result(_));
         let widens_bytes = match op {
             Op::Cast(to) => to.is_integer() && graph.ty(ids[0]).dtype.size() == 1,
@@ -89,7 +87,6 @@ pub fn estimate(graph: &Graph) -> Vec<Estimate> {
             _ => is_view(op) && operands().all(|operand| operand.widens_bytes),
         };
         estimates.push(Estimate {
-            elements,
             cost,
             views_of_leaf,
             row_length,
@@ -119,15 +116,21 @@ impl Estimate {
     }
 
     /// Whether each use should compute it, instead of loading it.
-    pub fn is_worth_repeating(&self, op: &Op, copies: usize, uses: impl Iterator<Item = Evaluations>) -> bool {
+    pub fn is_worth_repeating(
+        &self,
+        op: &Op,
+        elements: f64,
+        copies: usize,
+        uses: impl Iterator<Item = Evaluations>,
+    ) -> bool {
         if is_view(op) {
             // Its operand gets the same uses, and decides.
             return copies <= MAX_COPIES_OF_A_VIEW;
         }
-        let inside = |used: &Evaluations| if used.partial { (self.elements / used.distinct).min(1.0) } else { 1.0 };
-        let repeats = uses.map(|used| used.total * inside(&used)).sum::<f64>() - self.elements;
+        let inside = |used: &Evaluations| if used.partial { (elements / used.distinct).min(1.0) } else { 1.0 };
+        let repeats = uses.map(|used| used.total * inside(&used)).sum::<f64>() - elements;
         let beyond_a_load = self.cost - LOAD;
-        let is_cheap = beyond_a_load <= UNNOTICED || repeats * beyond_a_load <= self.elements * STORE + LAUNCH;
+        let is_cheap = beyond_a_load <= UNNOTICED || repeats * beyond_a_load <= elements * STORE + LAUNCH;
         copies <= MAX_COPIES && is_cheap
     }
 }

@@ -18,7 +18,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::indexing::{
-    Index, contracted_indices, gathered_index, lookup_symbol, operand_index, reduced_index, shifted_index, terms_shape,
+    Facts, Index, contracted_indices, gathered_index, lookup_symbol, operand_index, reduced_index, shifted_index,
+    terms_shape,
 };
 use crate::layout::Layouts;
 pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
@@ -202,9 +203,21 @@ impl Fuser<'_> {
             let evaluations = uses
                 .chunk_by(alike)
                 .map(|alike| self.fusion.groups[alike[0].group].evaluations(&alike[0].index, alike[0].is_partial()));
-            let estimate = &self.estimates[node.index()];
-            (!estimate.is_worth_repeating(op, uses.len(), evaluations)).then_some(Reason::CostlyToRepeat)
+            let (estimate, elements) = (&self.estimates[node.index()], self.guess_elements(node, uses));
+            (!estimate.is_worth_repeating(op, elements, uses.len(), evaluations)).then_some(Reason::CostlyToRepeat)
         }
+    }
+
+    /// A symbolic size is at least as large as its uses reach, as when the gates of a cell are sliced from it.
+    fn guess_elements(&self, node: NodeId, uses: &[Use]) -> f64 {
+        let size = |(axis, size): (usize, &Dim)| {
+            let whole = uses.iter().filter(|used| size.as_constant().is_none() && !used.is_partial());
+            let bounds =
+                |used: &Use| self.fusion.groups[used.group].domain.bounds(&used.index[axis], &Facts::default());
+            let reaches = whole.filter_map(bounds).filter_map(|(_, greatest)| greatest.as_constant());
+            reaches.map(|greatest| greatest as f64 + 1.0).fold(cost::guess(size), f64::max)
+        };
+        self.graph.ty(node).shape.iter().enumerate().map(size).product()
     }
 
     /// Makes each element of a reduction, or of a function of one, a row of the group that uses it.

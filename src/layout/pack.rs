@@ -51,15 +51,9 @@ impl Packing {
                 let at = |row: usize, column: usize| (first + rows[row] + column as i64 * stride) as usize;
                 for panel in parts(column_range.clone(), PANEL) {
                     let start = panel.start / width * width * rows.len() + panel.start % width;
-                    for row in row_range.clone() {
-                        let (to, from) = (&mut matrix[start + row * width..][..panel.len()], at(row, panel.start));
-                        match <&mut [[u8; SIZE]; PANEL]>::try_from(&mut *to) {
-                            Ok(whole) if stride == 1 => whole.copy_from_slice(&elements[from..][..PANEL]),
-                            _ => (0..)
-                                .zip(to)
-                                .for_each(|(lane, to)| *to = elements[(from as i64 + lane * stride) as usize]),
-                        }
-                    }
+                    let (to, first) =
+                        (&mut matrix[start + row_range.start * width..], first + panel.start as i64 * stride);
+                    copy_panel(to, width, panel.len(), elements, (first, &rows[row_range.clone()], stride));
                 }
                 read.note(
                     at(row_range.start, column_range.start) * SIZE,
@@ -67,6 +61,32 @@ impl Packing {
                 );
             }
         }
+    }
+}
+
+/// Copies `lanes` elements, `stride` apart, from each of the rows, to rows that are `width` apart.
+fn copy_panel<T: Copy>(
+    to: &mut [T],
+    width: usize,
+    lanes: usize,
+    source: &[T],
+    (first, rows, stride): (i64, &[i64], i64),
+) {
+    let at = |row: i64, lane: usize| (first + row + lane as i64 * stride) as usize;
+    let lines = to.chunks_mut(width).zip(rows);
+    if lanes < PANEL {
+        return lines.for_each(|(to, &row)| (0..lanes).for_each(|lane| to[lane] = source[at(row, lane)]));
+    }
+    if stride == 1 {
+        return lines.for_each(|(to, &row)| to[..PANEL].copy_from_slice(&source[at(row, 0)..][..PANEL]));
+    }
+    // With slices of one length, a row needs one check of its bounds, not one for each lane.
+    let (lowest, highest) = rows.iter().fold((i64::MAX, i64::MIN), |(low, high), &row| (low.min(row), high.max(row)));
+    let length = (highest - lowest + 1) as usize;
+    let columns: [&[T]; PANEL] = std::array::from_fn(|lane| &source[at(lowest, lane)..][..length]);
+    for (to, &row) in lines {
+        let position = (row - lowest) as usize;
+        to[..PANEL].iter_mut().zip(&columns).for_each(|(to, column)| *to = column[..length][position]);
     }
 }
 

@@ -52,7 +52,24 @@ impl Scheduler<'_> {
         }
         let resolved = |dim: &Dim| dim.substitute(&mut |symbol| known.get(symbol).cloned());
         nest.rewrite(&mut self.exprs, &mut Rewriter::of_dims(resolved));
+        self.resolve_cut_rows(nest);
         !nest.stores.is_empty()
+    }
+
+    /// A short row that a concat or a pad cuts leaves pieces of a few vectors, whose loops would cost
+    /// more than their work. So the usual lengths of such a row are compiled in.
+    fn resolve_cut_rows(&mut self, nest: &mut Nest) {
+        let [_, .., last] = nest.domain.axes()[..] else { return };
+        let cuts_it = |id| matches!(self.exprs.get(id), Expr::Negative(index) if mentions(index, &axis_symbol(last)));
+        let extent = nest.domain.extent(last).clone();
+        let Some(symbol) = extent.as_symbol().filter(|_| nest.live(&self.exprs).into_iter().any(cuts_it)) else {
+            return;
+        };
+        let is_its = |length: &i64| self.facts.is_usually_equal(&extent, (*length).into());
+        if let Some(length) = tuning::CUT_ROWS.into_iter().find(is_its) {
+            let resolved = |dim: &Dim| dim.substitute(&mut |own| (own == symbol).then(|| length.into()));
+            nest.change_dims(&mut self.exprs, resolved);
+        }
     }
 
     pub(super) fn lay_out(&mut self, nest: &mut Nest) -> Layout {

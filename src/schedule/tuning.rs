@@ -19,6 +19,8 @@ pub const MAX_UNROLLED_COST: i64 = 2000;
 pub const COPYING_COST: i64 = 6;
 /// Cuts allowed beyond one for each condition, for the corners of pads on several axes.
 pub const SPARE_CUTS: usize = 24;
+/// The lengths of a cut row that get code of their own: the widths of attention's heads.
+pub const CUT_ROWS: [i64; 3] = [32, 64, 128];
 pub const MAX_INTERLEAVED_PIECES: usize = 16;
 /// Pieces share a phase until the expressions of their sizes weigh this much.
 pub const MAX_PHASE_WEIGHT: u32 = 1024;
