@@ -42,8 +42,35 @@ def test_names_come_from_the_caller_or_the_dicts():
         fuselift.evaluate("x + missing")
 
 
-def test_python_numbers_do_not_widen():
-    assert fuselift.evaluate("x * (s + 1) * 0.5", {"x": np.ones(2, np.float32), "s": 2.0}).dtype == np.float32
+FORMS = """
+X; -X; ~X; X + X; X * X; X / X; X // 7; X % 7; X << 2; X & X; X + 1; X + 2**40; X * 0.5; X / 2; X**2; X**2.0; X**0.5
+X**-1.0; X**0.3; 2**(X % 5); X + f4; X + i4; X + s; X + n; X > f4; where(b1, X, 0); where(b1, X, 0.5); where(b1, X, f4)
+sum(X); max(X / 1); sqrt(X); abs(X); floor(X); trunc(X); round(X); sign(X); real(X); copy(X); isnan(X); fmod(X, 7)
+arctan2(X, 1); hypot(X, X); maximum(X, 0); X * (1 / 2); X * 2**-1; X * sin(1); 10**30 * (X / 1)
+"""
+NUMBERS = np.array([1, 2, 3, 100, 120, 7])
+TYPED = {"b1": NUMBERS > 2, "s": 2.5, "n": 3}
+TYPED |= {code: NUMBERS.astype(code) for code in ("u1", "i2", "i4", "u4", "i8")}
+TYPED |= {code: (NUMBERS / 7).astype(code) for code in ("f2", "f4", "f8")}
+
+
+@pytest.mark.parametrize("name", TYPED)
+def test_dtypes_are_numexprs(name):
+    compared = 0
+    for form in FORMS.strip().replace("\n", ";").split(";"):
+        text = form.strip().replace("X", name)
+        try:
+            expected = numexpr.evaluate(text, TYPED)
+        except (NotImplementedError, TypeError, ValueError):
+            continue
+        assert_same(fuselift.evaluate(text, TYPED), expected, text)
+        compared += 1
+    assert compared > 30
+
+
+def test_a_bad_variable_is_named():
+    with pytest.raises(TypeError, match="`out`.*MaskedArray"):
+        fuselift.evaluate("a * out", {"a": 1, "out": np.ma.ones(2)})
 
 
 def test_out():
@@ -69,5 +96,7 @@ def test_anything_else_is_refused_and_not_run(text):
         fuselift.evaluate(text, {**VARIABLES, "called": pytest.fail})
 
 
-def test_constants_are_not_pythons_unbounded_integers():
-    assert fuselift.evaluate("9**9**9 + (1 << 10**10)").dtype == np.int64
+@pytest.mark.parametrize("text", ["9**9**9", "1 << 10**10", "i + 10**30", "a * 10**400", "1 / 0", "(-1)**0.5"])
+def test_constants_without_a_value(text):
+    with pytest.raises(ValueError, match="cannot compute"):
+        fuselift.evaluate(text, VARIABLES)

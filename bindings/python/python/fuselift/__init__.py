@@ -1,6 +1,6 @@
 """Fuses NumPy, PyTorch and ONNX code into native CPU kernels, in about a millisecond."""
 
-from ._evaluate import evaluate
+from ._evaluate.expression import evaluate
 from ._jit.errors import TraceError
 from ._jit.gradient import grad
 from ._jit.jitted import Jitted, jit

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._jit.jitted import Jitted, jit
-from ._jit.operands import as_array, delivered, is_weak
-from ._jit.watcher import Transformed, Watcher
+from .._jit.jitted import Jitted, jit
+from .._jit.operands import delivered
+from .._jit.watcher import Transformed, Watcher
+from . import arithmetic
 
 _OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
@@ -128,18 +130,23 @@ def _compile(text: str, casting: str) -> tuple[list[str], Jitted]:
 def _operation(node: ast.AST, text: str) -> tuple[Callable[..., Any], list[ast.expr]]:
     match node:
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
-            return _OPERATORS[type(op)], [left, right]
+            return _elementwise(_OPERATORS[type(op)]), [left, right]
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-            return _OPERATORS[type(op)], [operand]
+            return _elementwise(_OPERATORS[type(op)]), [operand]
         case ast.Attribute(value, "real" | "imag" as name):
-            return getattr(np, name), [value]
+            return _elementwise(getattr(np, name)), [value]
         case ast.Call(ast.Name(name), operands, []) if _FUNCTIONS.get(name) == len(operands):
-            return getattr(np, name), operands
+            return _elementwise(getattr(np, name)), operands
         case ast.Call(ast.Name(name), [operand, *rest], keywords) if name in _REDUCTIONS:
             axes = [*rest, *(keyword.value for keyword in keywords if keyword.arg == "axis")]
             if len(axes) == len(rest) + len(keywords) <= 1:
-                return functools.partial(getattr(np, name), axis=_axis(axes[0]) if axes else None), [operand]
+                axis = _axis(axes[0]) if axes else None
+                return functools.partial(arithmetic.reduce, getattr(np, name), axis), [operand]
     raise ValueError(f"`{(ast.get_source_segment(text, node) or text)[:200]}` is not allowed in an expression")
+
+
+def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: arithmetic.apply(function, list(operands))
 
 
 def _axis(node: ast.expr) -> int | None:
@@ -158,25 +165,36 @@ class _Expression(Transformed):
     casting: Any
     __name__ = "expression"
 
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """Errors and dumps take the names of the inputs from it."""
+        target = "out"
+        while target in self.names:
+            target += "_"
+        kind = inspect.Parameter.POSITIONAL_ONLY
+        return inspect.Signature([inspect.Parameter(name, kind) for name in (target, *self.names)])
+
     def _around(self, watcher: Watcher) -> Callable[..., Any]:
         return self
 
     def __call__(self, target: Any, *values: Any) -> Any:
-        variables = dict(zip(self.names, values, strict=True))
-        stack: list[Any] = []
-        for name, value in variables.items():
+        for name, value in zip(self.names, values, strict=True):
             if not isinstance(value, np.ndarray | np.number | np.bool | int | float) and not hasattr(value, "dtype"):
                 raise TypeError(f"`{name}` must be an array or a real number, not {value.__class__.__name__}")
-        for step in self.steps:
-            if isinstance(step, _Call):
-                operands = [stack.pop() for _ in range(step.operands)][::-1]
-                with np.errstate(all="ignore"):
-                    result = step.function(*operands)
-                # What Python's numbers give is one too, and so takes the dtype of the array that it meets.
-                stack.append(result.item() if all(map(is_weak, operands)) and hasattr(result, "item") else result)
-            else:
-                stack.append(variables[step] if isinstance(step, str) else step)
-        result = as_array(stack.pop())
+        try:
+            with np.errstate(all="ignore"):
+                result = self._compute(dict(zip(self.names, map(arithmetic.variable, values), strict=True)))
+        except ArithmeticError as error:
+            raise ValueError(f"cannot compute the expression: {error}") from None
         if target is None:
             return np.copy(result)
         return delivered(np.broadcast_to(result, np.shape(target)), target, self.casting)
+
+    def _compute(self, variables: dict[str, Any]) -> Any:
+        stack: list[Any] = []
+        for step in self.steps:
+            if isinstance(step, _Call):
+                stack[-step.operands :] = [step.function(*stack[-step.operands :])]
+            else:
+                stack.append(variables[step] if isinstance(step, str) else step)
+        return arithmetic.result(stack.pop())

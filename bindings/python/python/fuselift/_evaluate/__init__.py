@@ -1,0 +1,1 @@
+"""numexpr's expressions."""
