@@ -79,6 +79,7 @@ def test_an_integer_must_fit_the_array_in_every_call():
 def test_bf16():
     x = samples(np.dtype(ml_dtypes.bfloat16))
     check(lambda x, s: (x * x + x, np.tanh(x), x * s, x * 2, x.astype(np.float32).sum(), x.max()), (x, 0.5), (x, x[4]))
+    check(lambda x: (x @ x, np.vecdot(x, x), np.dot(x, x)), (np.arange(4).reshape(2, 2).astype(x.dtype),))
 
 
 def test_results_without_axes_are_numpys_scalars():

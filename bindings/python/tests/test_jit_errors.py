@@ -1,7 +1,10 @@
 """What cannot be compiled is refused by name, and bad input raises an ordinary exception."""
 
+import collections
+
 import numpy as np
 import pytest
+import scipy.ndimage
 import scipy.special
 
 import fuselift
@@ -27,6 +30,8 @@ def swallowing(x):
         (lambda x: np.linalg.svd(x), "numpy.linalg.svd"),
         (lambda x: scipy.special.gamma(x), "gamma"),
         (lambda x: np.maximum.accumulate(x), "maximum.accumulate"),
+        (lambda x: np.bincount(x.argmax(0)), "bincount.*minlength"),
+        (lambda x: scipy.ndimage.gaussian_filter(x, 1), "scipy.ndimage.gaussian_filter, which"),
         (lambda x: np.quantile(x, 0.5, method="lower"), "numpy.quantile.*method"),
         pytest.param(lambda x: np.random.shuffle(x), "shuffle", marks=pytest.mark.filterwarnings("ignore")),
         (lambda x: x.tolist(), "tolist"),
@@ -35,8 +40,8 @@ def swallowing(x):
         (lambda x: x * 1j, "complex"),
         (lambda x: x.astype(complex), "complex"),
         (lambda x: x + MASKED, "MaskedArray"),
-        (lambda x: np.ma.masked_less(x, 0), "elements of a traced array"),
-        (lambda x: np.random.normal(x), "elements of a traced array"),
+        (lambda x: np.ma.masked_less(x, 0), "numpy.ma.*masked_less, which needs the elements"),
+        (lambda x: np.random.normal(x), r"`np.random.normal\(x\)`, which needs the elements"),
     ],
 )
 def test_the_error_names_the_cause_and_the_line(function, named):
@@ -65,13 +70,31 @@ def test_what_is_no_plain_array_is_refused_after_one_that_is(bad):
         jitted(X, bad)
 
 
-def test_memory_maps_and_dlpack_tensors_are_arrays(tmp_path):
-    class Tensor:
-        def __dlpack__(self, **options):
-            return X.__dlpack__(**options)
+class Tensor:
+    def __init__(self, array):
+        self.array = array
 
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+
+def test_a_dlpack_tensor_of_another_dtype():
+    with pytest.raises(TypeError, match="`x`"):
+        fuselift.jit(lambda x: x + 1)(Tensor(X + 1j))
+
+
+def test_a_dlpack_tensor_beside_arrays_that_overlap():
+    def function(a, b, more):
+        a += more[0]
+        return b * 2
+
+    x = X.copy()
+    assert_same(fuselift.jit(function)(x[:], x[:], [Tensor(X)]), X * 4)
+
+
+def test_memory_maps_and_dlpack_tensors_are_arrays(tmp_path):
     mapped = np.memmap(tmp_path / "array", X.dtype, "w+", shape=X.shape)
-    fuselift.jit(lambda target, x: np.copyto(target, x * 2))(mapped, Tensor())
+    fuselift.jit(lambda target, x: np.copyto(target, x * 2))(mapped, Tensor(X))
     assert_same(np.asarray(mapped), X * 2)
 
 
@@ -130,3 +153,21 @@ def test_a_traced_array_that_escapes_says_so():
 
     with pytest.raises(fuselift.TraceError, match="Box.kept"):
         fuselift.jit(leak)(X)
+
+
+def test_a_container_is_not_left_with_a_stand_in():
+    recent, totals = collections.deque([1], 3), collections.Counter(kept=2)
+
+    def record(x):
+        recent.append(x + 1)
+        totals["new"] += x.sum()
+
+    with pytest.raises(fuselift.TraceError, match="storing an array in `recent`"):
+        fuselift.jit(record)(X)
+    assert (list(recent), dict(totals)) == ([1], {"kept": 2})
+
+
+@pytest.mark.parametrize("element", [3, -1])
+def test_bincount_beyond_its_length(element):
+    with pytest.raises(IndexError, match="out of range"):
+        fuselift.jit(lambda x: np.bincount(x, minlength=3))(np.array([0, element]))

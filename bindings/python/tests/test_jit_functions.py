@@ -49,6 +49,12 @@ np.stack([x, y], -1), np.hstack([x, y]), np.vstack([x, y[0]]), np.column_stack([
 np.array([x[0], y[1]]), np.array([[x.sum(), 1], [2, y[0, 0]]]), np.asarray(x) + np.array([1.0]), np.ascontiguousarray(x.T)
 np.roll(x, 1), np.roll(x, -2, 0), np.roll(x, (1, 2), (0, 1)), np.roll(x, 100, 1), np.flip(x), np.fliplr(x), np.rot90(x)
 np.diff(x), np.diff(x, 2, axis=0), np.diff(x > 0), np.diff(x, prepend=0), np.gradient(x, 0.5), np.trapezoid(x)
+np.r_[0, x[0], 1:3], np.r_[x, y], np.c_[x, y[:, 0]], np.c_[x[0].astype("f"), y[0] > 0], np.block([[x, y], [y, x]])
+np.insert(x, 0, 1), np.insert(x, 1, y[:, 0], axis=1), np.insert(x, -1, y, 0), np.putmask(z := x * 1, y > 0, y), z
+np.maximum.reduce([x, y, -x]), np.logical_and.reduce((x > 0, y > 0))
+max(x[0]), min(np.log(x[0])), max(np.log(-x[0])), max([x.sum(), y.sum()]), min(z.max() for z in (x, y))
+np.bincount(x.argmax(1), minlength=x.shape[1]), np.bincount(x.argmax(1), y[:, 0], x.shape[1])
+np.partition(x, 1)[:, 1], np.argpartition(x, -1, axis=0)[-1]
 np.repeat(x, 2, 0), x.repeat(3), np.tile(x, 2), np.tile(x[0], (2, 1)), np.split(x, [1, 3], axis=1)
 np.pad(x, 1), np.pad(x, ((1, 0), (0, 2)), constant_values=7), [np.pad(x, 2, m) for m in ("edge", "wrap", "reflect")]
 [np.pad(x, (20, 1), mode) for mode in ("wrap", "reflect", "symmetric")]

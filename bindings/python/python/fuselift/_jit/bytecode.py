@@ -20,13 +20,14 @@ def _start(instruction: dis.Instruction) -> tuple[int | None, int | None] | None
 
 @functools.lru_cache(maxsize=1024)
 def _callee_offsets(code: CodeType) -> frozenset[int]:
-    """The loads that a call starts with, and that no attribute follows."""
+    """The loads that a call starts with, and that no attribute follows but a ufunc's `reduce`."""
     instructions = _instructions(code)
     calls = {_start(item) for item in instructions if item.opname.startswith("CALL")} - {None}
     return frozenset(
         load.offset
         for load, following in itertools.pairwise(instructions)
-        if load.opname in _LOADS and _start(load) in calls and following.opname not in _ATTRIBUTE_LOADS
+        if load.opname in _LOADS and _start(load) in calls
+        if following.opname not in _ATTRIBUTE_LOADS or following.argval == "reduce"
     )
 
 

@@ -32,6 +32,23 @@ def user_line() -> tuple[str, int]:
     return "<unknown>", 0
 
 
+def running_call() -> str:
+    """What the user's innermost line is calling: a library's function by its name, or else the call as it is written."""
+    frame: FrameType | None = sys._getframe(1)
+    callee = None
+    while frame is not None and is_library(module := dict.get(frame.f_globals, "__name__", "")):
+        if not module.startswith("fuselift"):
+            public = [part for part in module.split(".") if not part.startswith("_")]
+            callee = ".".join([*public, frame.f_code.co_qualname])
+        frame = frame.f_back
+    if callee is not None or frame is None:
+        return callee or "a call"
+    first, last, start, end = list(frame.f_code.co_positions())[frame.f_lasti // 2]
+    line = linecache.getline(frame.f_code.co_filename, first or 0).encode()
+    text = line[start : end if first == last else None].decode(errors="replace").strip()
+    return f"`{text}`" if text else "a call"
+
+
 def located(message: str) -> str:
     file, line = user_line()
     return f'{message}\n  File "{file}", line {line}\n    {linecache.getline(file, line).strip()}'.rstrip()

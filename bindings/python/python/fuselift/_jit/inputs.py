@@ -1,5 +1,6 @@
 """Arrays that each call finds anew: among its arguments, or in what the function refers to."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,23 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) or hasattr(type(value), "__dlpack__")
 
 
+def with_numpy_views(value: Any) -> Any:
+    """An argument with an array in place of each DLPack tensor. It is the same object if it has none."""
+    if type(value) in (tuple, list, dict):
+        old = list(value.values() if type(value) is dict else value)
+        new = list(map(with_numpy_views, old))
+        if all(map(operator.is_, old, new)):
+            return value
+        return dict(zip(value, new, strict=True)) if type(value) is dict else type(value)(new)
+    return np.from_dlpack(value) if is_array(value) and not isinstance(value, np.ndarray) else value
+
+
 def input_array(trace: Trace, array: Any, source: Slot) -> Tracer:
     try:
         dtype, shape, _ = describe_array(array)
     except TypeError as error:
-        raise TypeError(f"`{source.name}`, of shape {tuple(array.shape)}: {error}") from None
+        of_shape = f", of shape {tuple(array.shape)}" if hasattr(array, "shape") else ""
+        raise TypeError(f"`{source.name}`{of_shape}: {error}") from None
     is_row_major = isinstance(array, np.ndarray) and array.flags.c_contiguous
     trace.is_all_row_major &= is_row_major
     trace.program.add("type", source, type(array))

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._native import Dispatcher
 from . import shipping
+from .inputs import with_numpy_views
 from .operands import as_array, delivered
 from .trace import active
 from .variant import Variant, trace_call
@@ -81,7 +82,7 @@ class Jitted(Dispatcher, Transformed):
 
     def _call_unfused(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         """For arrays that overlap one that the function writes: only NumPy's own order of ops is right then."""
-        return self._with_out(self._function, np.copyto)(*args, **(kwargs or {}))
+        return self._with_out(self._function, np.copyto)(*with_numpy_views(args), **with_numpy_views(kwargs or {}))
 
     def _around(self, watcher: Watcher) -> Callable[..., Any]:
         return self._with_out(

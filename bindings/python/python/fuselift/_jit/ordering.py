@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .dispatch import implements
+from .dispatch import Function, implements
 from .operands import as_array, delivered, is_float
 from .scalars import examples
-from .shapes import axes_of, one_axis
+from .shapes import as_shape, axes_of, one_axis
 from .trace import refuse
 from .tracer import Tracer, new_array, read
 
@@ -24,6 +24,22 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     a = np.ravel(a) if axis is None else as_array(a)
     return new_array(read(a).sort(one_axis(axis or 0, a.ndim)))
+
+
+def _register_partition(partition: Function, ordered: Function) -> None:
+    """NumPy leaves the order within each part open, so a sorted array will do."""
+
+    @implements(partition)
+    def partitioned(a: Any, kth: Any, axis: Any = -1, kind: Any = None) -> Any:
+        result = ordered(a, axis)
+        size = result.shape[axis or 0]
+        if size and not all(-size <= position < size for position in as_shape(kth)):
+            raise ValueError(f"`kth` is out of bounds for an axis of size {size}")
+        return result
+
+
+_register_partition(np.partition, sort)
+_register_partition(np.argpartition, argsort)
 
 
 def _sorted_rows(a: Any, axes: tuple[int, ...]) -> Any:

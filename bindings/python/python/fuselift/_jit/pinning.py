@@ -5,13 +5,16 @@ and instances, only the attributes count whose names occur in code that ran.
 """
 
 import types
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .bytecode import compares_identities
+from .creation import holds_data
 from .errors import is_library
+from .operands import holds_stand_ins
 from .program import Slot
 from .purity import VALUE_TYPES, is_constant, is_plain_instance, is_users
 from .scalars import require_equal
@@ -29,6 +32,8 @@ class Pins:
         self._seen: dict[int, object] = {}
         # Each object whose attributes may have been read, with those that it had when we first saw it.
         self._holders: list[tuple[Any, dict[str, Any]]] = []
+        # Each container that code may have stored into, with its name and its first contents.
+        self._containers: list[tuple[Any, str, Any]] = []
 
     def on_call(self, frame: types.FrameType, event: str, argument: object) -> None:
         """For `sys.settrace`: sees each function that starts, and pins the globals of one that has the real ones."""
@@ -62,12 +67,19 @@ class Pins:
 
     def _pin_contents(self, value: Any, source: Slot) -> None:
         program, kind = self._trace.program, type(value)
+        if isinstance(value, dict | list | deque):
+            self._containers.append((value, source.name, dict(value) if isinstance(value, dict) else list(value)))
         if kind is list or isinstance(value, tuple):
             for item, slot in zip(value, program.unpack(source, len(value)), strict=True):
                 self.pin(item, slot)
         elif kind is dict:
             for item, slot in zip(value.values(), program.entries(source, value), strict=True):
                 self.pin(item, slot)
+        elif isinstance(value, dict) and all(map(is_users, kind.__mro__[:-2])):
+            self._pin_contents(dict.copy(value), program.call(dict.copy, source))
+            self.watch(kind)
+            if kind.__dictoffset__:
+                self.watch(value)
         elif kind is types.FunctionType and is_users(value):
             self._holders.append((value, dict(vars(value))))
             self._pin_attributes(value, "__code__", "__defaults__", "__kwdefaults__")
@@ -132,6 +144,20 @@ class Pins:
                     continue
                 if not (is_known and is_constant(value)):
                     self.pin(value, program.item(vars(holder), name))
+
+    def take_back_stored_arrays(self) -> None:
+        """A real container would be left with a stand-in, which is of no use after the trace."""
+        names = []
+        for container, name, before in self._containers:
+            items = list(container.values() if type(before) is dict else container)
+            if holds_stand_ins(items):
+                self._trace.distrust(f"it stores a number in `{name}`")
+            if holds_data(items):
+                container.clear()
+                container.update(before) if type(before) is dict else container.extend(before)
+                names.append(name)
+        if names:
+            refuse(f"storing an array in `{names[0]}`", "return the array instead")
 
     def _note_assignments(self, holder: Any, before: dict[str, Any]) -> None:
         """Later calls cannot repeat an assignment to a real object."""

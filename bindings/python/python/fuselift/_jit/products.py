@@ -24,6 +24,12 @@ def _terms(arrays: Sequence[Tracer], dtype: Any = None) -> tuple[list[Value], st
 
 
 @implements(np.matmul, np.linalg.matmul)
+def matmul_ufunc(a: Any, b: Any, /, out: Any = None, dtype: Any = None) -> Any:
+    """Unlike `np.dot`, the ufunc has no loop for bf16, and so gives f32."""
+    a, b = as_array(a), as_array(b)
+    return matmul(a, b, out, np.matmul.resolve_dtypes((a.dtype, b.dtype, None))[-1] if dtype is None else dtype)
+
+
 def matmul(a: Any, b: Any, /, out: Any = None, dtype: Any = None) -> Any:
     a, b = as_array(a), as_array(b)
     if a.ndim == 0 or b.ndim == 0 or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
@@ -57,7 +63,7 @@ implements(np.vdot)(lambda a, b: matmul(np.ravel(as_array(a)), np.ravel(as_array
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(a: Any, b: Any, /, out: Any = None, axis: int = -1) -> Any:
     a, b = (np.moveaxis(as_array(operand), axis, -1) for operand in (a, b))
-    return delivered(matmul(a[..., None, :], b[..., None])[..., 0, 0][()], out)
+    return delivered(matmul_ufunc(a[..., None, :], b[..., None])[..., 0, 0][()], out)
 
 
 @implements(np.tensordot)

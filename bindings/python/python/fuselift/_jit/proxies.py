@@ -11,7 +11,7 @@ from .bytecode import is_calling, only_appends_to
 from .program import Slot
 from .purity import is_constant, is_users
 from .substitution import substitute
-from .trace import current
+from .trace import current, refuse
 
 if TYPE_CHECKING:
     from .watcher import Watcher
@@ -40,7 +40,11 @@ class Globals(dict[str, Any]):
             value, source = self.real[name], program.item(self.real, name)
             if type(value) is list and only_appends_to(frame.f_code, name):
                 return self.watcher.appender(value, source)
-            return substitute(self.watcher.wrap(value, source), is_calling(frame))
+            try:
+                return substitute(self.watcher.wrap(value, source), is_calling(frame))
+            except KeyError as error:
+                # The interpreter would take it to mean that there is no such global, and ask again.
+                refuse(f"the use of `{name}`, whose inspection raised {error!r}")
         program.add("lacks", self.real, name)
         if name == "__import__":
             return self._import

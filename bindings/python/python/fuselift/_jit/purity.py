@@ -36,7 +36,8 @@ def is_constant(value: Any) -> bool:
     kind = type(value)
     if kind is object or isinstance(value, _CONSTANT_TYPES):
         return True
-    owner = None if isinstance(value, type) else getattr(value, "__self__", None)
+    # The class is asked first, as an instance's `__getattr__` may answer or raise anything.
+    owner = getattr(value, "__self__", None) if hasattr(kind, "__self__") else None
     if owner is not None and not isinstance(owner, types.ModuleType):
         return isinstance(owner, VALUE_TYPES) or is_constant(owner)
     if kind is types.FunctionType:

@@ -8,7 +8,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -63,6 +63,12 @@ class Scalar(StandIn):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(fixed(self), dtype)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def __neg__(self) -> Any:
         return size(-self._dim) if self._dim is not None and is_live(self) else host_call(operator.neg, self)

@@ -10,6 +10,7 @@ import numpy as np
 from . import scalars
 from .creation import converted, holds_data, is_supported
 from .dispatch import SUBSTITUTES, Function, dispatch, substitutes
+from .editing import Concatenator
 from .methods import python_number
 from .operands import as_array, is_float
 from .selection import Selection
@@ -34,7 +35,11 @@ def substitute(value: Any, is_called: bool) -> Any:
             return _type
         if issubclass(value, np.generic) and is_supported(value):
             return functools.partial(converted, value)
-    if is_called and kind in (type(np.sum), np.ufunc):
+    if value is np.r_ or value is np.c_:
+        return Concatenator(value)
+    if is_called and kind is np.ufunc:
+        return _UfuncWithLists(value)
+    if is_called and kind is type(np.sum):
         return SUBSTITUTES.get(value) or functools.partial(_with_lists, value)
     if kind in (type(len), type(np.sum), type(substitute)):
         if value in SUBSTITUTES:
@@ -50,9 +55,22 @@ def _with_lists(function: Function, *args: Any, **kwargs: Any) -> Any:
     """NumPy does not look for stand-ins in a list where it expects an array, as in `np.sum([a, b], axis=0)`."""
     if not any(isinstance(arg, list | tuple) and holds_data(arg) for arg in args):
         return function(*args, **kwargs)
-    if isinstance(function, np.ufunc):
-        return dispatch((np.ufunc, "__call__"), function, *args, **kwargs)
     return dispatch("function", function, args, kwargs)
+
+
+class _UfuncWithLists:
+    def __init__(self, ufunc: np.ufunc) -> None:
+        self._ufunc = ufunc
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._ufunc(*map(_stacked_if_traced, args), **kwargs)
+
+    def reduce(self, array: Any, *args: Any, **kwargs: Any) -> Any:
+        return self._ufunc.reduce(_stacked_if_traced(array), *args, **kwargs)
+
+
+def _stacked_if_traced(operand: Any) -> Any:
+    return as_array(operand) if isinstance(operand, list | tuple) and holds_data(operand) else operand
 
 
 @substitutes(len)
@@ -79,9 +97,15 @@ def _python_number(kind: type, *args: Any, **kwargs: Any) -> Any:
     return scalars.host_call(kind, *args, **kwargs)
 
 
-def _register_extreme(original: Function, beats: np.ufunc) -> None:
+def _register_extreme(original: Function, beats: np.ufunc, without_nan: Function) -> None:
     @substitutes(original)
     def extreme(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs:
+            if type(array := args[0]) is Tracer and array.ndim == 1:
+                # No element beats a NaN that comes first, and a later one beats none.
+                return np.where(np.isnan(array[0]), array[0], without_nan(array))[()] if array.size else original(())
+            items = tuple(args[0])
+            args = items if len(items) > 1 else (items,)
         are_numbers = all(isinstance(arg, int | float | np.number) for arg in args)
         if len(args) < 2 or kwargs or not are_numbers:
             return original(*args, **kwargs)
@@ -93,8 +117,8 @@ def _register_extreme(original: Function, beats: np.ufunc) -> None:
         return best
 
 
-_register_extreme(min, np.less)
-_register_extreme(max, np.greater)
+_register_extreme(min, np.less, np.nanmin)
+_register_extreme(max, np.greater, np.nanmax)
 
 
 def _math(function: Function, *args: Any, **kwargs: Any) -> Any:

@@ -14,7 +14,7 @@ from .._native import Value, numpy_dtype
 from . import scalars
 from .bytecode import is_shuffling
 from .dispatch import StandIn, dispatch
-from .errors import TraceError, located
+from .errors import TraceError, located, running_call
 from .storage import Storage
 from .trace import active, current, refuse
 from .views import View
@@ -45,7 +45,7 @@ class TracedData(StandIn, NDArrayOperatorsMixin):
     __int__ = __complex__ = __float__
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
-        refuse("a call that needs the elements of a traced array")
+        refuse(f"{running_call()}, which needs the elements of a traced array")
 
     def __format__(self, specification: str) -> str:
         refuse("an array's elements as text", "pass the array itself to print")

@@ -134,6 +134,7 @@ def _finish(watcher: Watcher, arguments: tuple[Slot, Slot], result: Any) -> Reci
     operand = effects.build(result)
     effects.repeat_assignments()
     watcher.pins.finish()
+    watcher.pins.take_back_stored_arrays()
     watcher.pins.refuse_unseen_writes(
         (space.real, name) for space in watcher.spaces.values() for name in space.assigned()
     )
