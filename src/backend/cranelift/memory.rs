@@ -81,15 +81,23 @@ impl Translator<'_> {
         self.builder.ins().load(vector_type(ty.lane()).lane_type(), UNALIGNED, pointer, address.offset)
     }
 
-    /// The address without its offset, spelt out at each access so that it folds into an addressing mode.
+    /// The address without its offset. On x86 it is spelt out at each access, so that it folds into an
+    /// addressing mode. aarch64 has none with both an index and an offset, so a block computes it once.
     fn pointer(&mut self, address: Address) -> clif::Value {
-        let base = self.get(address.base);
+        let (base, key) = (self.get(address.base), Address { offset: 0, ..address });
         let Some((index, scale)) = address.index else { return base };
+        if let Some(&pointer) = self.pointers.get(&key) {
+            return pointer;
+        }
         let mut index = self.get(index);
         if scale > 1 {
             let count = self.word(scale.ilog2().into());
             index = self.builder.ins().ishl(index, count);
         }
-        self.builder.ins().iadd(base, index)
+        let pointer = self.builder.ins().iadd(base, index);
+        if !self.is_x86() {
+            self.pointers.insert(key, pointer);
+        }
+        pointer
     }
 }

@@ -9,7 +9,7 @@ use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::FxHashMap;
 
-use crate::loops::{Function, Lane, Op, Type, Value};
+use crate::loops::{Address, Function, Lane, Op, Type, Value};
 use crate::target::FeatureSet;
 
 /// A vector constant is loaded again unless it was used within this many statements. So interleaved
@@ -27,6 +27,8 @@ pub struct Translator<'a> {
     /// Whether the statements in hand lie in a rare branch.
     pub is_cold: bool,
     pub statements_done: u32,
+    /// The addresses that the current block has computed and may use again.
+    pub pointers: FxHashMap<Address, clif::Value>,
     values: Vec<Option<clif::Value>>,
     /// The vector constants of the current block, each with the time of its last use.
     recent_constants: FxHashMap<u128, (clif::Value, u32)>,
@@ -61,6 +63,7 @@ pub fn translate(
         exit,
         is_cold: false,
         statements_done: 0,
+        pointers: FxHashMap::default(),
         values: vec![None; function.values.len()],
         recent_constants: FxHashMap::default(),
     };
@@ -88,6 +91,7 @@ impl Translator<'_> {
         }
 
         self.recent_constants.clear();
+        self.pointers.clear();
     }
 
     pub fn is_x86(&self) -> bool {
