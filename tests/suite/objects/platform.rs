@@ -5,7 +5,7 @@ use std::process::Command;
 
 use fuselift::{ExportOptions, FeatureSet};
 
-use crate::support::tools::{has, succeed};
+use crate::support::tools::{has, say_skipped, succeed};
 
 pub const STRICT: [&str; 5] = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-Wl,--fatal-warnings"];
 
@@ -23,7 +23,7 @@ impl Platform {
 
     pub fn emulated_aarch64() -> Option<Platform> {
         if !cfg!(feature = "cross") {
-            eprintln!("skipped, without the cargo feature `cross`");
+            say_skipped("the cargo feature `cross`");
             return None;
         }
         let (compiler, emulator) = ("aarch64-linux-gnu-gcc", "qemu-aarch64");
