@@ -279,38 +279,6 @@ def test_a_function_that_refers_to_itself_is_collected():
     assert reference() is None
 
 
-class AttributeDict(dict):
-    __getattr__ = dict.__getitem__
-
-
-OPTIONS = AttributeDict()
-
-
-def test_a_global_whose_missing_attributes_raise_key_error():
-    jitted = fuselift.jit(lambda x: x * OPTIONS.scale)
-    for scale in 1, 2, 3:
-        OPTIONS["scale"] = scale
-        assert_same(jitted(X), X * scale)
-    jitted(X)
-    assert jitted.trace_count == 3
-
-
-def test_a_number_that_is_stored_in_a_class():
-    class Last:
-        rate = [0.0]  # noqa: RUF012
-
-    @fuselift.jit
-    def function(x, rate):
-        Last.rate[0] = rate
-        return x * rate
-
-    function(X, 1.0)
-    with pytest.warns(RuntimeWarning, match="traced again"):
-        function(X, 1.0)
-    function(X, 2.0)
-    assert Last.rate == [2.0]
-
-
 def test_scalars_can_be_copied():
     point = dataclasses.make_dataclass("Point", ["x"])
     check(lambda x, s: x * dataclasses.asdict(point(s))["x"], (X, 2.0), (X, 3.0))

@@ -105,7 +105,7 @@ class Effects:
                 self._assign(operator.setitem, operator.delitem, space.real, name, value)
         for attributes in watcher.proxies:
             for name, value in attributes.assigned.items():
-                self._assign(setattr, delattr, attributes.source, name, value)
+                self._assign(setattr, _discard_attribute, attributes.source, name, value)
         for copy in watcher.copies.values():
             self._update(copy)
 
@@ -123,12 +123,23 @@ class Effects:
                 self._assign(setattr, delattr, copy.source, "cell_contents", now.cell_contents)
         elif type(now) is not list:
             for key in [key for key in {**before, **now} if now.get(key, DELETED) is not before.get(key, DELETED)]:
-                self._assign(operator.setitem, operator.delitem, copy.source, key, now.get(key, DELETED))
+                self._assign(operator.setitem, _discard, copy.source, key, now.get(key, DELETED))
         elif before is None and now:
             self.changes_state = True
             self._call(list.extend, copy.source, self._tuple(now))
         elif before is not None and (len(now) != len(before) or not all(map(operator.is_, now, before))):
             self._assign(operator.setitem, None, copy.source, slice(None), tuple(now))
+
+
+def _discard(mapping: dict[Any, Any], key: object) -> None:
+    # From an object's `__dict__`, deleting the attribute has removed it already.
+    mapping.pop(key, None)
+
+
+def _discard_attribute(owner: object, name: str) -> None:
+    # One that the function both made and deleted never reached the real object.
+    if hasattr(owner, name):
+        delattr(owner, name)
 
 
 def _is_filled(cell: types.CellType) -> bool:

@@ -18,6 +18,7 @@ from .operands import holds_stand_ins
 from .program import Slot
 from .purity import VALUE_TYPES, is_constant, is_plain_instance, is_users
 from .scalars import require_equal
+from .snapshot import Snapshot
 from .trace import Trace, refuse
 from .tracer import TracedData
 
@@ -34,6 +35,8 @@ class Pins:
         self._holders: list[tuple[Any, dict[str, Any]]] = []
         # Each container that code may have stored into, with its name and its first contents.
         self._containers: list[tuple[Any, str, Any]] = []
+        # The holders' attributes are pinned only after the trace, so these show what it did to them.
+        self._snapshots: dict[tuple[int, str], Snapshot] = {}
 
     def on_call(self, frame: types.FrameType, event: str, argument: object) -> None:
         """For `sys.settrace`: sees each function that starts, and pins the globals of one that has the real ones."""
@@ -42,6 +45,7 @@ class Pins:
             return
         self._codes.add((code, id(space)))
         self._names.update(code.co_names, (constant for constant in code.co_consts if type(constant) is str))
+        self._take_snapshots(self._holders)
         if type(space) is dict:
             for name in filter(space.__contains__, code.co_names):
                 self._globals.add((id(space), name))
@@ -123,9 +127,20 @@ class Pins:
         for space in filter(is_users, holder.__mro__) if isinstance(holder, type) else [holder]:
             if not any(space is known for known, _ in self._holders):
                 self._holders.append((space, dict(vars(space))))
+                self._take_snapshots(self._holders[-1:])
+
+    def _take_snapshots(self, holders: list[tuple[Any, dict[str, Any]]]) -> None:
+        for holder, before in holders:
+            if type(holder) is not types.ModuleType or not is_library(holder.__name__):
+                for name in self._names & before.keys():
+                    if (id(holder), name) not in self._snapshots:
+                        self._snapshots[id(holder), name] = Snapshot(before[name])
 
     def finish(self) -> None:
         program = self._trace.program
+        for (_, name), snapshot in self._snapshots.items():
+            if snapshot.has_changed():
+                self._trace.distrust(f"it changes what the attribute `{name}` holds")
         # Pinning an attribute may add a holder.
         for holder, before in self._holders:
             is_module = type(holder) is types.ModuleType
@@ -154,7 +169,10 @@ class Pins:
                 self._trace.distrust(f"it stores a number in `{name}`")
             if holds_data(items):
                 container.clear()
-                container.update(before) if type(before) is dict else container.extend(before)
+                if type(before) is dict:
+                    container.update({key: item for key, item in before.items() if not holds_data(item)})
+                else:
+                    container.extend(item for item in before if not holds_data(item))
                 names.append(name)
         if names:
             refuse(f"storing an array in `{names[0]}`", "return the array instead")

@@ -82,6 +82,8 @@ class Attributes:
     def __init__(self, watcher: "Watcher", real: Any, source: object) -> None:
         self.watcher, self.real, self.source = watcher, real, source
         self.assigned: dict[str, Any] = {}
+        # The stand-in for its `__dict__`, once code has asked for that. It must agree with the attributes.
+        self._space: dict[str, Any] | None = None
 
     def get(self, proxy: Any, name: str, frame: types.FrameType) -> Any:
         watcher, real, program = self.watcher, self.real, self.watcher.trace.program
@@ -93,6 +95,12 @@ class Attributes:
         if (descriptor := self._property(name)) is not None:
             return watcher.wrap(descriptor.fget, program.attribute(descriptor, "fget"))(proxy)
         is_module = isinstance(real, types.ModuleType)
+        if name == "__dict__" and not is_module and self._space is None and hasattr(real, name):
+            self._space = watcher.wrap(vars(real), program.attribute(self.source, name))
+            for earlier in self.assigned.items():
+                self._mirror(*earlier)
+        if self._space is not None and name in self._space:
+            return self._space[name]
         assigned = watcher.globals_of(vars(real)) if is_module else self.assigned
         value = dict.get(assigned, name, _MISSING)
         if value is DELETED:
@@ -122,6 +130,13 @@ class Attributes:
             self.watcher.globals_of(vars(self.real))[name] = value
         else:
             self.assigned[name] = value
+            self._mirror(name, value)
+
+    def _mirror(self, name: str, value: Any) -> None:
+        if self._space is not None and value is not DELETED:
+            self._space[name] = value
+        elif self._space is not None:
+            self._space.pop(name, None)
 
     def _property(self, name: str) -> property | None:
         kind = type(self.real)
