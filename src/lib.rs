@@ -72,6 +72,9 @@ mod files;
 #[cfg(feature = "object")]
 mod object;
 
+#[cfg(feature = "wasm")]
+mod wasm;
+
 mod module;
 
 mod client;
@@ -109,6 +112,8 @@ pub use runtime::{Allocator, Argument, Executable, Tensor, ThreadPool, Threads, 
 #[cfg(feature = "onnx")]
 pub use session::{Profile, RunOptions, Session, SessionOptions};
 pub use target::FeatureSet;
+#[cfg(feature = "wasm")]
+pub use wasm::{WasmModule, WasmOptions};
 
 #[cfg(all(doctest, feature = "compiler"))]
 #[doc = include_str!("../README.md")]

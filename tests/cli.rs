@@ -382,3 +382,16 @@ fn an_object_comes_with_its_header() {
     folder.fails(&format!("{compile} -o m.o --target aarch64 --features avx2"), 1, "no --target has");
     folder.fails(&format!("{compile} -o m.o --target arm64-apple-macos --target aarch64-linux-gnu"), 1, "one system");
 }
+
+#[test]
+fn compile_writes_webassembly() {
+    let folder = Folder::new();
+    let compile = "compile add.fl --emit wasm --variants 0";
+    folder.succeeds(&format!("{compile} -o m.wasm --weights-beside --relaxed-simd"));
+    let module = folder.read("m.wasm");
+    assert!(module.starts_with(b"\0asm") && !folder.read("m.wasm.data").is_empty());
+    let text = String::from_utf8_lossy(&module);
+    assert!(text.contains(r#""beside":true"#) && text.contains(r#""relaxed_simd":true"#));
+    folder.fails(&format!("{compile} -o m.wasm --target avx2"), 1, "WebAssembly has no feature set avx2");
+    folder.fails("compile add.fl -o m.flm --relaxed-simd", 1, "need --emit wasm");
+}

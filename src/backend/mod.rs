@@ -4,6 +4,8 @@
 pub(crate) mod conformance;
 pub mod cranelift;
 mod disassemble;
+#[cfg(feature = "wasm")]
+pub mod wasm;
 #[cfg(feature = "x86")]
 pub mod x86;
 

@@ -371,6 +371,7 @@ mod tests {
         fma: false,
         half_conversion: false,
         streaming_stores: false,
+        keeps_order: true,
     };
     const F32X4: Type = Type::Vector(Lane::F32, 4);
 

@@ -5,16 +5,16 @@ use fuselift_ir::Result;
 use super::cpu;
 use super::names::Names;
 use super::text::Text;
-use crate::loops::{Builder, Function, Linked, Op, Type, Value};
+use crate::loops::{Builder, Linked, Op, Type, Value};
 use crate::standalone::interface::{frame, status};
 use crate::standalone::words::{Word, function};
-use crate::standalone::{Entry, Unit};
+use crate::standalone::{Entry, Unit, messages};
 use crate::target::FeatureSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Data {
     Tables,
-    /// As [`messages`] lays them out.
+    /// As [`messages::table`] lays them out.
     Messages,
     /// One writable word, which starts as 0.
     ChosenTarget,
@@ -46,7 +46,7 @@ pub fn add(text: &mut Text, unit: &Unit, names: &Names, sets: &[FeatureSet]) -> 
         text.export(names.query(number), &query)?;
         text.export(names.run(number), &run)?;
     }
-    text.export(names.message(), &message(unit.messages.len())).map(drop)
+    text.export(names.message(), &messages::lookup(unit.messages.len(), |b| Data::Messages.address(b))).map(drop)
 }
 
 /// Calls the entry with a frame on the stack, and returns that frame. The last three are the arena,
@@ -70,26 +70,4 @@ fn enter(b: &mut Builder, entry: &Entry, chooser: u32, tensors: [Value; 2], give
     words.into_iter().for_each(|(offset, word)| b.store_word(frame, offset, word));
     b.try_call(entry.function, &[frame]);
     frame
-}
-
-fn message(count: usize) -> Function {
-    function(|b, [status, ..]| {
-        // It is an `int`, so the rest of the register is not ours.
-        let status = b.both(status, i64::from(u32::MAX));
-        let (known, messages) = (b.least(status, count as i64), Data::Messages.address(b));
-        let place = b.nth_word(messages, known);
-        let offset = b.load_word(place, 0);
-        let address = b.plus(messages, offset);
-        b.return_unless_zero(address);
-    })
-}
-
-/// The offset of each, and then each as a C string. The last is for all other statuses.
-pub fn messages(unit: &Unit) -> Vec<u8> {
-    let (mut offsets, mut strings) = (Vec::new(), Vec::new());
-    for message in unit.messages.iter().map(String::as_str).chain(["no such status"]) {
-        offsets.extend((8 * (unit.messages.len() as u64 + 1) + strings.len() as u64).to_le_bytes());
-        strings.extend(message.replace('\0', "\\0").bytes().chain([0]));
-    }
-    [offsets, strings].concat()
 }

@@ -10,12 +10,12 @@ use object::{
 };
 
 use super::ObjectFormat;
-use super::exports::{self, Data};
+use super::exports::Data;
 use super::names::Names;
 use super::text::{KERNEL_ALIGNMENT, Text};
 use crate::backend::cranelift::linked::Field;
 use crate::compile::internal;
-use crate::standalone::Unit;
+use crate::standalone::{Unit, messages};
 use crate::target::{CACHE_LINE, FeatureSet};
 
 pub fn write(text: Text, unit: &Unit, names: &Names) -> Result<Vec<u8>> {
@@ -60,7 +60,7 @@ fn empty(format: ObjectFormat, baseline: FeatureSet) -> Object<'static> {
 fn add_data(file: &mut Object, unit: &Unit, names: &Names) -> Result<[SymbolId; 4]> {
     let constants = file.section_id(StandardSection::ReadOnlyData);
     let zeros = file.section_id(StandardSection::UninitializedData);
-    let (messages, mut bytes) = (exports::messages(unit), Vec::new());
+    let (messages, mut bytes) = (messages::table(&unit.messages), Vec::new());
     let room = unit.tables.len() + messages.len() + unit.weight_bytes + 3 * CACHE_LINE;
     let exhausted = |_| Error::new(ErrorKind::OverLimit, format!("no memory for an object file of {room} bytes"));
     bytes.try_reserve_exact(room).map_err(exhausted)?;

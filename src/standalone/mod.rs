@@ -12,6 +12,7 @@ mod dispatch;
 mod entry;
 pub mod interface;
 mod launches;
+pub mod messages;
 mod registers;
 mod steps;
 mod tensors;

@@ -10,6 +10,7 @@ pub const PLAIN: Capabilities = Capabilities {
     fma: false,
     half_conversion: false,
     streaming_stores: false,
+    keeps_order: true,
 };
 
 /// A linked function. `body` gets its parameters.

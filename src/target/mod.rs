@@ -145,4 +145,7 @@ pub(crate) struct Capabilities {
     pub half_conversion: bool,
     /// Whether stores can bypass the cache.
     pub streaming_stores: bool,
+    /// Whether instructions stay in their order. A WebAssembly engine may move all the loads of a
+    /// loop's body to its start, where each needs a register of its own.
+    pub keeps_order: bool,
 }

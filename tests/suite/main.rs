@@ -5,8 +5,10 @@
 //! | `FUSELIFT_TEST_TARGET` | Only the targets whose names, such as `cranelift/avx2`, contain it |
 //! | `FUSELIFT_TEST_FILE` | Only the file tests whose `path:function` contains it |
 //! | `FUSELIFT_TEST_SEED`, `FUSELIFT_TEST_COUNT` | The first random graph, and how many to try |
-//! | `FUSELIFT_TEST_TOOLS=required` | A test that lacks a C compiler or an emulator fails, and is not skipped |
+//! | `FUSELIFT_TEST_TOOLS=required` | A test that lacks a C compiler, an emulator or Node fails, and is not skipped |
 
+#[cfg(any(feature = "object", feature = "wasm"))]
+mod exported;
 mod files;
 mod gradients;
 mod imports;
@@ -22,3 +24,5 @@ mod random;
 mod support;
 mod tails;
 mod threads;
+#[cfg(feature = "wasm")]
+mod wasm;

@@ -1,7 +1,7 @@
 //! One suite for all back ends: generated functions must leave memory as the evaluator does.
 //!
 //! Code for a feature set of this architecture that the CPU lacks is compiled, but not run. With
-//! the feature `cross`, NEON code runs under an emulator.
+//! the feature `cross`, NEON code runs under an emulator. WebAssembly runs under Node.
 
 mod accesses;
 mod catalogue;
@@ -11,6 +11,8 @@ mod evaluator;
 #[path = "../../../tests/suite/support/guarded.rs"]
 mod guarded;
 mod lanes;
+#[cfg(feature = "wasm")]
+pub mod node;
 mod primitives;
 mod program;
 mod random;
@@ -65,23 +67,40 @@ fn check(batch: usize, cases: impl Fn(Capabilities) -> Vec<Case>) {
             if !can_run(features) {
                 eprintln!("{target}: compiled but not run, since this CPU lacks it");
             }
-            let run = |cases: &[Case]| run(cases, features, capabilities(features), compile);
-            for cases in cases(capabilities(features)).chunks(batch) {
-                let Err(together) = run(cases) else { continue };
-                match cases.chunks(1).find_map(|case| Some((&case[0].name, run(case).err()?))) {
-                    Some((case, alone)) => panic!("{target}: {case}: {alone}"),
-                    None => panic!("{target}: the batch from {} fails only as a whole: {together}", cases[0].name),
-                }
-            }
+            let capabilities = capabilities(features);
+            check_batches(&target, batch, &cases(capabilities), |cases| run(cases, features, capabilities, compile));
+        }
+    }
+    #[cfg(feature = "wasm")]
+    for (target, fma) in [("wasm/simd128", false), ("wasm/relaxed", true)] {
+        let capabilities = super::wasm::capabilities(fma);
+        if target.contains(&wanted) && node::is_possible() {
+            check_batches(target, batch, &cases(capabilities), |cases| node::compare(build(cases, capabilities)?));
         }
     }
 }
 
-fn run(cases: &[Case], features: FeatureSet, capabilities: Capabilities, compile: Compile) -> Result<(), String> {
+fn check_batches(target: &str, batch: usize, cases: &[Case], run: impl Fn(&[Case]) -> Result<(), String>) {
+    for cases in cases.chunks(batch) {
+        let Err(together) = run(cases) else { continue };
+        match cases.chunks(1).find_map(|case| Some((&case[0].name, run(case).err()?))) {
+            Some((case, alone)) => panic!("{target}: {case}: {alone}"),
+            None => panic!("{target}: the batch from {} fails only as a whole: {together}", cases[0].name),
+        }
+    }
+}
+
+/// The function, its memory and its arguments.
+fn build(cases: &[Case], capabilities: Capabilities) -> Result<(Function, Guarded, Vec<i64>), String> {
     let mut program = Program::new(capabilities);
     cases.iter().for_each(|case| (case.build)(&mut program));
-    let (function, mut memory, arguments) = program.finish();
+    let (function, memory, arguments) = program.finish();
     verify(&function, capabilities).map_err(|error| format!("the case is invalid: {error}\n{function}"))?;
+    Ok((function, memory, arguments))
+}
+
+fn run(cases: &[Case], features: FeatureSet, capabilities: Capabilities, compile: Compile) -> Result<(), String> {
+    let (function, mut memory, arguments) = build(cases, capabilities)?;
     let code = compile(&function, features).map_err(|error| format!("{error}\n{function}"))?;
     if !can_run(features) {
         return Ok(());

@@ -34,6 +34,7 @@ pub fn capabilities(features: FeatureSet) -> Capabilities {
         fma: features.has_fma(),
         half_conversion: false,
         streaming_stores: false,
+        keeps_order: true,
     }
 }
 

@@ -43,7 +43,14 @@ pub fn capabilities(features: FeatureSet) -> Option<Capabilities> {
         FeatureSet::Avx512 | FeatureSet::Avx512Vnni => (64, 32),
         _ => return None,
     };
-    Some(Capabilities { vector_bytes, vector_registers, fma: true, half_conversion: true, streaming_stores: true })
+    Some(Capabilities {
+        vector_bytes,
+        vector_registers,
+        fma: true,
+        half_conversion: true,
+        streaming_stores: true,
+        keeps_order: true,
+    })
 }
 
 /// Machine code for a function that was built for [`capabilities`] of the same feature set.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use fuselift::{ExportOptions, FeatureSet, Module, ObjectFile, ObjectFormat};
+use fuselift::{ExportOptions, FeatureSet, Module, ObjectFile, ObjectFormat, WasmModule, WasmOptions};
 
 use crate::arguments::{Compilation, Source, named_size};
 use crate::{Result, model};
@@ -33,6 +33,12 @@ pub struct Export {
     /// The most variants of a kernel for common sizes; fewer make a smaller file [default: 32]
     #[arg(long, value_name = "N")]
     variants: Option<usize>,
+    /// For WebAssembly: write the weights to FILE.data, and not into the module
+    #[arg(long)]
+    weights_beside: bool,
+    /// For WebAssembly: use relaxed SIMD's fused multiply-add
+    #[arg(long)]
+    relaxed_simd: bool,
     #[command(flatten)]
     compilation: Compilation,
 }
@@ -43,6 +49,8 @@ enum Emit {
     Module,
     /// An object file, and beside it a C header; they need no library
     Object,
+    /// A WebAssembly module with no imports
+    Wasm,
 }
 
 #[derive(Clone)]
@@ -53,10 +61,12 @@ struct Target {
 }
 
 pub fn write(export: &Export) -> Result<()> {
+    let wasm = export.wasm_options()?;
     let (functions, options) = (model::functions(&export.source)?, export.options()?);
     match export.emit {
         Emit::Module => Ok(Module::save(&functions, &options, &export.file)?),
         Emit::Object => Ok(ObjectFile::compile(&functions, &options, export.format()?)?.save(&export.file)?),
+        Emit::Wasm => Ok(WasmModule::compile(&functions, &options, &wasm)?.save(&export.file)?),
     }
 }
 
@@ -69,6 +79,13 @@ impl Export {
         options = self.variants.into_iter().fold(options, ExportOptions::variants);
         options = self.feature_sets()?.into_iter().fold(options, ExportOptions::target);
         Ok(combinations(&self.dims).iter().fold(options, |options, sizes| options.example(sizes)))
+    }
+
+    fn wasm_options(&self) -> Result<WasmOptions> {
+        if !matches!(self.emit, Emit::Wasm) && (self.weights_beside || self.relaxed_simd) {
+            return Err("--weights-beside and --relaxed-simd need --emit wasm".into());
+        }
+        Ok(WasmOptions::new().weights_beside(self.weights_beside).relaxed_simd(self.relaxed_simd))
     }
 
     fn feature_sets(&self) -> Result<Vec<FeatureSet>> {

@@ -51,7 +51,7 @@ impl Scheduler<'_> {
         let (rows, columns) = (domain.volume(&product.rows), domain.extent(product.column));
         let copies_scalars = !self.reads_scalars_in_place(product);
         let (row_target, column_target) = tuning::product_block(copies_scalars, shape.columns());
-        let row_cut = Cut::new(&if shape.rows == 1 { Dim::ONE } else { rows.clone() }, tiles::ROWS, row_target);
+        let row_cut = Cut::new(&if shape.rows == 1 { Dim::ONE } else { rows.clone() }, shape.row_unit(), row_target);
         let column_cut = Cut::new(columns, shape.columns(), column_target);
 
         let mut body = Vec::new();

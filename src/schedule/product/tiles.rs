@@ -19,7 +19,7 @@ const UNROLL: i64 = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
-    /// Of the highest tile: [`ROWS`], or 1 for a product of a vector and a matrix.
+    /// Of the highest tile: [`ROWS`] or [`FEWER_ROWS`], or 1 for a product of a vector and a matrix.
     pub rows: i64,
     pub lanes: usize,
     vectors: usize,
@@ -30,6 +30,11 @@ impl Shape {
     /// The width of a strip.
     pub fn columns(self) -> i64 {
         (self.lanes * self.vectors) as i64
+    }
+
+    /// What the rows of a block should be a multiple of.
+    pub fn row_unit(self) -> i64 {
+        if self.rows == 1 { ROWS } else { self.rows }
     }
 
     pub fn whole_strips(self, columns: i64) -> i64 {
@@ -53,8 +58,10 @@ impl Scheduler<'_> {
     pub(super) fn tile_shape(&self, product: &Product) -> Shape {
         let domain = &product.nest.domain;
         let lanes = (self.capabilities.vector_bytes / product.dtype.size()).min(self.max_lanes);
-        let rows = if self.facts.at_most(&domain.volume(&product.rows), 1) { 1 } else { ROWS };
-        let most = if rows == 1 { 8.min(4 * PANEL / lanes) } else { self.capabilities.vector_registers / 8 };
+        // Where all loads of a step come first, the registers must hold them beside the sums.
+        let (highest, widest) = if self.capabilities.keeps_order { (ROWS, 8) } else { (FEWER_ROWS, 4) };
+        let rows = if self.facts.at_most(&domain.volume(&product.rows), 1) { 1 } else { highest };
+        let most = if rows == 1 { widest.min(4 * PANEL / lanes) } else { self.capabilities.vector_registers / 8 };
         let vectors = match domain.extent(product.column).as_constant() {
             // As few strips as can be, and those no wider than they must be.
             Some(columns) => {
@@ -73,6 +80,8 @@ impl Scheduler<'_> {
         let (length, mut first) = (&block.rows.part.length, Dim::ZERO);
         let counts = if block.shape.rows == 1 {
             vec![(1, Dim::ONE)]
+        } else if block.shape.rows == FEWER_ROWS {
+            vec![(FEWER_ROWS, self.fixed(length.ceil_div(&FEWER_ROWS.into()), &mut body))]
         } else {
             let pairs = self.fixed(length.ceil_div(&2.into()), &mut body);
             let low = self.fixed((-&pairs).modulo(&3.into()).minimum(&pairs), &mut body);
@@ -154,7 +163,7 @@ impl Scheduler<'_> {
 
         let mut range = ranges.pop().expect("a product has a depth");
         range.end = range.end.ceil_div(&block.shape.points_in_a_step().into());
-        let width = Width { lanes: 1, unroll: UNROLL as usize };
+        let width = Width { lanes: 1, unroll: if self.capabilities.keeps_order { UNROLL as usize } else { 1 } };
         let sweep = Sweep { range, slot: self.counter(), width, body: vec![Statement::Multiply(multiply)] };
         Statement::Tile(Tile {
             dtype: block.product.dtype,

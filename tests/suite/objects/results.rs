@@ -1,11 +1,14 @@
 //! The file tests and the random graphs as objects, for this machine and for aarch64.
 
-use super::batch::{Batch, Case};
+use fuselift::FeatureSet;
+
+use super::batch::Batch;
 use super::platform::Platform;
+use crate::exported::{Case, cases};
 use crate::files::all_functions;
-use crate::files::expectations::{Expectations, Run};
+use crate::files::expectations::Run;
 use crate::random::{generate, seeds};
-use crate::support::{Outcome, catching, parse, within};
+use crate::support::{catching, within};
 
 #[test]
 fn the_file_tests_pass_natively() {
@@ -23,7 +26,7 @@ fn random_graphs_give_the_same_bits_on_emulated_aarch64() {
     for seed in seeds() {
         let run = Run { example: generate::example(seed), outputs: Default::default(), failure: None };
         let name = format!("FUSELIFT_TEST_SEED={seed}");
-        within(&name, catching(|| batch.add(vec![Case::new(name.clone(), run)?]))).unwrap();
+        within(&name, catching(|| batch.add(vec![Case::new(name.clone(), run, FeatureSet::host())?]))).unwrap();
     }
     batch.check();
 }
@@ -31,23 +34,7 @@ fn random_graphs_give_the_same_bits_on_emulated_aarch64() {
 fn check_files(platform: Platform) {
     let mut batch = Batch::new(platform);
     for (place, text) in all_functions() {
-        within(&place, catching(|| batch.add(cases(&place, &text)?))).unwrap();
+        within(&place, catching(|| batch.add(cases(&place, &text, FeatureSet::host())?))).unwrap();
     }
     batch.check();
-}
-
-/// Each run of a function, in each of its dtypes, which gives it a name of its own.
-fn cases(place: &str, text: &str) -> Outcome<Vec<Case>> {
-    let (expectations, mut cases) = (Expectations::read(text)?, Vec::new());
-    for dtype in expectations.dtypes.iter().filter(|_| expectations.error.is_none()) {
-        let text = text.replace("f32", dtype.name());
-        let (before, header) = text.split_once("\nfunc ").ok_or("no function")?;
-        let graph = parse(&format!("{before}\nfunc as_{dtype}{}", &header[header.find('(').ok_or("no inputs")?..]))?;
-        for (number, clauses) in expectations.runs.iter().enumerate() {
-            let mut case = Case::new(format!("{place}: run {} as {dtype}", number + 1), Run::read(&graph, clauses)?)?;
-            (case.tolerance, case.is_well_conditioned) = (expectations.tolerance, true);
-            cases.push(case);
-        }
-    }
-    Ok(cases)
 }

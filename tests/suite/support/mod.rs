@@ -9,7 +9,7 @@ pub mod guarded;
 pub mod numbers;
 pub mod rebuild;
 pub mod target;
-#[cfg(feature = "object")]
+#[cfg(any(feature = "object", feature = "wasm"))]
 pub mod tools;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -3,8 +3,14 @@
 use super::*;
 use crate::loops::Statement;
 
-const AVX2: Capabilities =
-    Capabilities { vector_bytes: 32, vector_registers: 16, fma: true, half_conversion: true, streaming_stores: true };
+const AVX2: Capabilities = Capabilities {
+    vector_bytes: 32,
+    vector_registers: 16,
+    fma: true,
+    half_conversion: true,
+    streaming_stores: true,
+    keeps_order: true,
+};
 
 /// `right` is the bits of a constant second operand. Bit casts and constants are free.
 fn primitives(op: GraphOp, dtype: DType, right: Option<u64>) -> usize {

@@ -1,4 +1,4 @@
-//! The expansions, compiled and run on every back end and feature set that this CPU has.
+//! The expansions, compiled and run on every back end and feature set that this CPU has, and under Node.
 
 mod accuracy;
 mod cost;
@@ -6,6 +6,8 @@ mod exactness;
 mod samples;
 
 use super::*;
+#[cfg(feature = "wasm")]
+use crate::backend::conformance::node;
 use crate::backend::conformance::{BACK_ENDS, BackEnd};
 use crate::ir::Op as GraphOp;
 use crate::loops::{Address, Op, Store, verify};
@@ -13,37 +15,75 @@ use crate::runtime::code::Code;
 use crate::target::{Capabilities, FeatureSet};
 
 #[derive(Clone, Copy)]
-struct Target {
-    back_end: &'static BackEnd,
-    features: FeatureSet,
+enum Target {
+    Native(&'static BackEnd, FeatureSet),
+    /// Without FMA.
+    #[cfg(feature = "wasm")]
+    Wasm,
 }
 
 impl Target {
     fn all() -> Vec<Target> {
-        let pairs =
-            BACK_ENDS.iter().flat_map(|back_end| back_end.1.iter().map(move |&features| Target { back_end, features }));
-        let (available, others): (Vec<_>, Vec<_>) = pairs.partition(|target| target.features.is_available());
-        others.iter().for_each(|target| eprintln!("{target}: skipped, since this CPU lacks it"));
-        available
+        Target::native().into_iter().chain(Target::wasm()).collect()
     }
 
-    /// The widest target without FMA and the widest with it. The others give the same bits.
+    fn native() -> Vec<Target> {
+        let pairs = BACK_ENDS.iter().flat_map(|back_end| back_end.1.iter().map(move |&features| (back_end, features)));
+        let (available, others): (Vec<_>, Vec<_>) = pairs.partition(|(_, features)| features.is_available());
+        let target = |(back_end, features)| Target::Native(back_end, features);
+        others.into_iter().map(target).for_each(|target| eprintln!("{target}: skipped, since this CPU lacks it"));
+        available.into_iter().map(target).collect()
+    }
+
+    fn wasm() -> Option<Target> {
+        #[cfg(feature = "wasm")]
+        if node::is_possible() {
+            return Some(Target::Wasm);
+        }
+        None
+    }
+
+    /// The widest target without FMA and the widest with it, and WebAssembly. The others give the same bits.
     fn representatives() -> Vec<Target> {
-        let all = Target::all();
+        let all = Target::native();
         let widest =
             |fma| all.iter().filter(|t| t.capabilities().fma == fma).max_by_key(|t| t.capabilities().vector_bytes);
-        [false, true].into_iter().filter_map(widest).copied().collect()
+        [false, true].into_iter().filter_map(widest).copied().chain(Target::wasm()).collect()
     }
 
     fn capabilities(self) -> Capabilities {
-        (self.back_end.2)(self.features)
+        match self {
+            Target::Native(back_end, features) => (back_end.2)(features),
+            #[cfg(feature = "wasm")]
+            Target::Wasm => crate::backend::wasm::capabilities(false),
+        }
+    }
+
+    fn compile(self, function: &crate::loops::Function) -> Compiled {
+        match self {
+            Target::Native(back_end, features) => {
+                Compiled::Native(crate::cache::load(&(back_end.3)(function, features).unwrap()).unwrap())
+            }
+            #[cfg(feature = "wasm")]
+            Target::Wasm => Compiled::Wasm(node::module(function)),
+        }
     }
 }
 
 impl std::fmt::Display for Target {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.back_end.0, self.features)
+        match self {
+            Target::Native(back_end, features) => write!(f, "{}/{features}", back_end.0),
+            #[cfg(feature = "wasm")]
+            Target::Wasm => write!(f, "wasm/simd128"),
+        }
     }
+}
+
+enum Compiled {
+    Native(Code),
+    #[cfg(feature = "wasm")]
+    Wasm(Vec<u8>),
 }
 
 /// An elementwise op on operands of one dtype.
@@ -94,7 +134,7 @@ impl Case {
 
 /// A loop over columns of operands. An element is its bits, zero-extended.
 struct Kernel {
-    code: Code,
+    code: Compiled,
     operand: DType,
     result: DType,
     results: usize,
@@ -131,8 +171,7 @@ impl Kernel {
         });
         let function = b.finish();
         verify(&function, target.capabilities()).unwrap_or_else(|error| panic!("{target}: {error}\n{function}"));
-        let code = (target.back_end.3)(&function, target.features).unwrap();
-        Kernel { code: crate::cache::load(&code).unwrap(), operand, result, results }
+        Kernel { code: target.compile(&function), operand, result, results }
     }
 
     fn run(&self, operands: &[Vec<u64>]) -> Vec<Vec<u64>> {
@@ -143,9 +182,15 @@ impl Kernel {
         };
         let inputs = operands.iter().map(|column| padded(to_bytes(self.operand, column), self.operand));
         let mut columns: Vec<_> = inputs.chain((0..self.results).map(|_| padded(Vec::new(), self.result))).collect();
-        let arguments: Vec<i64> = columns.iter_mut().map(|column| column.as_mut_ptr() as i64).collect();
-        // SAFETY: there is a column for each operand and result, with room for a last whole vector.
-        unsafe { self.code.call(arguments.as_ptr(), std::ptr::null_mut(), 0, count as i64) };
+        match &self.code {
+            Compiled::Native(code) => {
+                let arguments: Vec<i64> = columns.iter_mut().map(|column| column.as_mut_ptr() as i64).collect();
+                // SAFETY: there is a column for each operand and result, with room for a last whole vector.
+                unsafe { code.call(arguments.as_ptr(), std::ptr::null_mut(), 0, count as i64) };
+            }
+            #[cfg(feature = "wasm")]
+            Compiled::Wasm(module) => node::call_on_columns(module, &mut columns, count),
+        }
         columns[operands.len()..]
             .iter()
             .map(|bytes| from_bytes(self.result, &bytes[..count * self.result.size()]))
