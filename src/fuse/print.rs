@@ -47,7 +47,9 @@ impl Group {
     pub fn node_names(&self, graph: &Graph) -> Vec<Arc<str>> {
         let nodes =
             self.parts().flat_map(|part| part.members.iter().copied().chain(part.roots.iter().map(|root| root.node)));
-        let sources = nodes.map(|node| graph.describe_source(graph.source(node)));
+        // One reshape may serve several kernels, under the name of its first user.
+        let is_its_own = |&node: &NodeId| !matches!(graph.op(node), Op::Reshape(_)) || graph.users(node).count() < 2;
+        let sources = nodes.filter(is_its_own).map(|node| graph.describe_source(graph.source(node)));
         let names = sources.filter_map(|source| match &source.origin {
             Origin::Node(name) => Some(name),
             _ => source.name.as_ref(),

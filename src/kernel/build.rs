@@ -155,7 +155,13 @@ impl<'a> KernelBuilder<'a> {
             Op::Size(size) => Expr::Index(size.clone()),
             Op::Iota(_) => Expr::Index(index[0].clone()),
             Op::Unary(op) => Expr::Unary(*op, operand(0)?),
-            Op::Binary(op) => Expr::Binary(*op, operand(0)?, operand(1)?),
+            Op::Binary(op) => {
+                // Weights are packed for a first operand. A second reads them where they are.
+                let (first, packed) = (operand(0)?, self.packed.take());
+                let second = self.value(operands[1], index, when)?;
+                self.packed = packed;
+                Expr::Binary(*op, first, second)
+            }
             Op::Compare(op) => Expr::Compare(*op, operand(0)?, operand(1)?),
             Op::Select => Expr::Select(operand(0)?, operand(1)?, operand(2)?),
             Op::Bitcast(_) => Expr::Bitcast(operand(0)?),

@@ -13,6 +13,9 @@ use super::layout::{Layout, Sizes, for_each_axis};
 use super::step::Step;
 use super::view::View;
 
+/// A longer formula says less than the sizes that go into it.
+const LONGEST_SHOWN_CHECK: u32 = 12;
+
 pub struct Plan {
     pub signature: Arc<Signature>,
     pub inputs: Vec<Slot>,
@@ -112,14 +115,14 @@ impl Plan {
                 mismatch("input", &input.name, &input.ty, given.layout(), None::<std::iter::Empty<i64>>)
             })?;
         }
-        self.input_sizes.run(registers).map_err(|stop| self.stopped(stop))?;
+        self.input_sizes.run(registers).map_err(|stop| self.stopped(stop, registers))?;
         for (position, (given, slot)) in inputs.iter().zip(&self.inputs).enumerate() {
             if !slot.bind(given.layout(), registers) {
                 let input = &declared[position];
                 return Err(mismatch("input", &input.name, &input.ty, given.layout(), Some(slot.sizes(registers))));
             }
         }
-        self.sizes.run(registers).map_err(|stop| self.stopped(stop))
+        self.sizes.run(registers).map_err(|stop| self.stopped(stop, registers))
     }
 
     #[inline]
@@ -199,7 +202,7 @@ impl Plan {
     }
 
     #[cold]
-    pub fn stopped(&self, stop: Stop) -> Error {
+    pub fn stopped(&self, stop: Stop, registers: &[i64]) -> Error {
         match stop {
             Stop::Overflow => {
                 Error::new(ErrorKind::OverLimit, "a size of this call is over the limit of what fits in isize bytes")
@@ -207,9 +210,29 @@ impl Plan {
             Stop::Unmet { label, left, right } => {
                 let unmet = &self.checks[label as usize];
                 let (needs, relation, of) = (&unmet.left, unmet.relation, &unmet.right);
-                invalid(format!("{}: it needs {needs} {relation} {of}, but these are {left} and {right}", unmet.reason))
+                let (reason, sizes) = (&unmet.reason, self.sizes_in(unmet, registers));
+                match needs.weight() + of.weight() <= LONGEST_SHOWN_CHECK || sizes.is_empty() {
+                    true => {
+                        invalid(format!("{reason}: it needs {needs} {relation} {of}, but these are {left} and {right}"))
+                    }
+                    false => invalid(format!("{reason}, but in this call {}", sizes.join(", "))),
+                }
             }
         }
+    }
+
+    /// Each size of the inputs that a check depends on, as `n = 3`.
+    fn sizes_in(&self, check: &Constraint, registers: &[i64]) -> Vec<String> {
+        let shown = |binding: &Binding| {
+            let input = &self.signature.inputs[binding.input];
+            let symbol = match binding.from {
+                Bound::Axis(axis) => input.ty.shape.get(axis)?.as_symbol()?,
+                Bound::Element(position) => input.host_values.get(position)?,
+            };
+            let is_used = [&check.left, &check.right].iter().any(|side| side.any_symbol(&mut |own| own == symbol));
+            is_used.then(|| format!("{symbol} = {}", registers[binding.register as usize]))
+        };
+        self.bindings.iter().filter_map(shown).collect()
     }
 }
 

@@ -61,7 +61,9 @@ impl Stepper<'_, '_> {
             Step::Launch(_) => unsafe { self.take_nested(std::slice::from_ref(step))? },
             // SAFETY: every tensor of the plan is bound, and earlier steps have written the operands.
             Step::Callback(step) => unsafe { callback::run(step, self.registers, self.heap)? },
-            Step::Compute(program) => program.run(self.registers).map_err(|stop| self.function.plan.stopped(stop))?,
+            Step::Compute(program) => {
+                program.run(self.registers).map_err(|stop| self.function.plan.stopped(stop, self.registers))?
+            }
             Step::Read { dtype, address, into } => {
                 let address = std::ptr::with_exposed_provenance(address.get(self.registers) as usize);
                 // SAFETY: it is an element of a tensor that is an input, or that earlier steps have written.

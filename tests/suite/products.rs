@@ -71,6 +71,17 @@ fn a_residual_block_needs_no_kernel_to_transpose_or_activate() {
 }
 
 #[test]
+fn packed_weights_may_be_scaled_by_a_part_of_themselves() {
+    let builder = Builder::new("scaled");
+    let weights = builder.constant(small(DType::F32, &[40, 30], 1));
+    let scaled = weights * weights.slice_axis(1, 0..1);
+    builder.output("y", builder.input("x", DType::F32, [3, 30]).matmul(scaled.transpose(&[1, 0])));
+    let (graph, inputs) = (builder.finish().unwrap(), [small(DType::F32, &[3, 30], 2)]);
+    let executable = Executable::compile(&graph, &Target::available()[0].options()).unwrap();
+    identical(&call(&executable, &inputs), &interpret(&graph, &inputs).unwrap()[0]).unwrap();
+}
+
+#[test]
 fn a_growing_past_compiles_nothing_once_it_is_a_vector_long() {
     let (heads, width) = (12, 64);
     let builder = Builder::new("step");

@@ -162,3 +162,9 @@ def test_random_programs(seed):
                 jitted(*ours, k)
         else:
             assert_same((jitted(*ours, k), ours), (expected, theirs))
+
+
+def test_a_write_reaches_an_array_in_the_other_byte_order():
+    swapped = np.ones(3, ">f8")
+    fuselift.jit(lambda a: a.fill(2))(swapped)
+    assert swapped.tolist() == [2, 2, 2]

@@ -295,6 +295,10 @@ impl State {
             ensure!(verdict != Verdict::Fails, "{reason}");
             if self.settled.insert(condition.clone()) && verdict == Verdict::Open {
                 let Condition { left, relation, right } = condition;
+                let reason = match &self.origin {
+                    Some(Origin::Node(node)) => format!("node '{node}': {reason}"),
+                    _ => reason,
+                };
                 self.graph.signature_mut().constraints.push(Constraint { left, relation, right, reason });
             }
         }

@@ -24,6 +24,7 @@ mod packing;
 mod pooling;
 mod product;
 mod quantization;
+mod random;
 mod ranking;
 mod recurrent;
 mod reduction;

@@ -51,6 +51,13 @@ impl Variant {
         if !self.bind(&mut frame, args, kwargs, is_checked)? {
             return Ok(Outcome::Mismatch);
         }
+        for &position in &self.written {
+            let array = array_at(&frame.inputs, position)?;
+            // It is our copy of an array in an odd layout, or else NumPy raises its own error.
+            if !array.is_writable && crate::arrays::as_plain_array(&array.owner).is_some() {
+                return Ok(Outcome::Overlap);
+            }
+        }
         for &(a, b) in &self.disjoint {
             if share_memory(array_at(&frame.inputs, a)?, array_at(&frame.inputs, b)?) {
                 return Ok(Outcome::Overlap);
