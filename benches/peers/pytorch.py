@@ -71,6 +71,8 @@ def prepare(case: Case, model: torch.nn.Module, contestant: str) -> Call:
     def infer() -> list[torch.Tensor]:
         return [model(input_ids=tokens, attention_mask=mask)[0]]
 
+    zero = torch.zeros(())
+
     def train() -> list[torch.Tensor]:
         model.zero_grad()
         if case.model == GPT2:
@@ -78,7 +80,8 @@ def prepare(case: Case, model: torch.nn.Module, contestant: str) -> Call:
         else:
             loss = model(input_ids=tokens, attention_mask=mask)[0].mean(1).square().sum()
         loss.backward()
-        return [loss.detach(), *(weight.grad for weight in model.parameters() if weight.grad is not None)]
+        # A weight that the loss does not use gets no gradient from eager, and zeros from any compiled backward.
+        return [loss.detach(), *(zero.expand_as(w) if w.grad is None else w.grad for w in model.parameters())]
 
     def generate() -> list[torch.Tensor]:
         lengths = {"min_new_tokens": NEW_TOKENS, "max_new_tokens": NEW_TOKENS}

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::group::{Axes, Group, Root, enumerating_axes};
 use super::{Fusion, Reason, Use};
+use crate::indexing::{Index, axis_symbol, mentions};
 
 /// A softmax takes one group between the two contractions; a dropout or a second norm may add one.
 const MAX_GROUPS: usize = 4;
@@ -69,14 +70,12 @@ impl Finder<'_> {
             let earlier = &self.fusion.groups[before];
             let Root { node, index, .. } = earlier.roots.first()?;
             let (shape, used) = (&self.graph.ty(*node).shape, &self.links[node]);
-            let read = enumerating_axes(&group.updated(&used.index), shape, &group.domain)?;
-            let own = match row_axes {
-                Some(own) => own.clone(),
-                None => read.iter().copied().take_while(|&axis| !group.domain.is_inner(axis)).collect(),
-            };
-            let stored = enumerating_axes(&earlier.updated(index), shape, &earlier.domain)?;
-            let others = same_rows(group, &own, earlier, &stored)
-                .filter(|_| read.starts_with(&own) && read.len() > own.len())?;
+            let own =
+                axes_of_rows(group, &used.index, shape).filter(|own| row_axes.is_none_or(|known| known == own))?;
+            let others = axes_of_rows(earlier, index, shape)?;
+            if group.domain.extent(*own.last()?) != earlier.domain.extent(*others.last()?) {
+                return None;
+            }
             let mut chain = self.chain_to(before, Some(&others), most - 1)?;
             chain.push((number, own));
             Some(chain)
@@ -84,10 +83,11 @@ impl Finder<'_> {
     }
 }
 
-/// The first of `other`'s axes, which count the same rows as `own` do, and have as many in their last.
-fn same_rows(group: &Group, own: &Axes, other: &Group, axes: &Axes) -> Option<Axes> {
-    let (rows, last): (Dim, _) = (group.domain.volume(own), group.domain.extent(*own.last()?));
-    let count = (1..axes.len()).find(|&count| other.domain.volume(&axes[..count]) == rows)?;
-    let are_outer = axes[..count].iter().all(|&axis| !other.domain.is_inner(axis));
-    (are_outer && other.domain.extent(axes[count - 1]) == last).then(|| axes[..count].into())
+/// The outer axes that count the rows of a value, the slowest first. A row is its last axis, within
+/// which the index may be anything, such as a broadcast that only the call decides.
+fn axes_of_rows(group: &Group, index: &Index, shape: &[Dim]) -> Option<Axes> {
+    let (index, leading) = (group.updated(index), shape.len().checked_sub(1)?);
+    let axes = enumerating_axes(&index[..leading].into(), &shape[..leading], &group.domain)?;
+    let is_across_rows = |&axis: &usize| !group.domain.is_inner(axis) && !mentions(&index[leading], &axis_symbol(axis));
+    axes.iter().all(is_across_rows).then_some(axes)
 }

@@ -115,11 +115,7 @@ impl ObjectFile {
 fn check_architecture(sets: &[FeatureSet]) -> Result<()> {
     match sets.iter().find(|set| set.architecture() != sets[0].architecture()) {
         Some(other) => Err(invalid(format!("an object file is for one architecture, not for {} and {other}", sets[0]))),
-        None if cfg!(feature = "cross") || sets[0].includes(FeatureSet::BASELINE) => Ok(()),
-        None => {
-            let cause = format!("code for {} is not in this build", sets[0].architecture());
-            Err(Error::new(ErrorKind::Unsupported, cause + ": it needs the cargo feature `cross`"))
-        }
+        None => Ok(()),
     }
 }
 

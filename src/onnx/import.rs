@@ -20,9 +20,11 @@ pub fn model(model: &ModelProto, importer: &Importer, weights: &Weights) -> Resu
     let context = Context { builder: &builder, sizes: Sizes::new(&builder), weights };
     let mut scope = Scope::new(&context, &frame, None);
     scope.add_initializers(graph)?;
+    let placeholders = contradicted_names(&graph.input, importer);
     for input in &graph.input {
         let name = &input.name;
-        add_input(&mut scope, input, importer).map_err(|error| error.context(format_args!("input '{name}'")))?;
+        add_input(&mut scope, input, importer, &placeholders)
+            .map_err(|error| error.context(format_args!("input '{name}'")))?;
     }
     scope.add_nodes(&graph.node)?;
     ensure!(!graph.output.is_empty(), "the model has no outputs");
@@ -33,7 +35,12 @@ pub fn model(model: &ModelProto, importer: &Importer, weights: &Weights) -> Resu
     builder.finish()
 }
 
-fn add_input<'m>(scope: &mut Scope<'m, '_>, input: &'m ValueInfoProto, importer: &Importer) -> Result<()> {
+fn add_input<'m>(
+    scope: &mut Scope<'m, '_>,
+    input: &'m ValueInfoProto,
+    importer: &Importer,
+    placeholders: &[&str],
+) -> Result<()> {
     let (name, builder) = (&*input.name, scope.context.builder);
     let example = importer.shapes.get(name);
     if example.is_none() && scope.has_initializer(name) {
@@ -42,7 +49,9 @@ fn add_input<'m>(scope: &mut Scope<'m, '_>, input: &'m ValueInfoProto, importer:
     let ty = input.r#type.as_ref().and_then(|ty| ty.tensor_type.as_ref());
     let ty = ty.ok_or_else(|| unsupported!("only tensors are supported, and it is not declared as one"))?;
     let shape: Vec<Dim> = match (&ty.shape, example) {
-        (Some(shape), _) => (0..).zip(&shape.dim).map(|(axis, dim)| declared_size(name, axis, dim)).collect(),
+        (Some(shape), _) => {
+            (0..).zip(&shape.dim).map(|(axis, dim)| declared_size(name, axis, dim, placeholders)).collect()
+        }
         (None, Some(example)) => (0..example.len()).map(|axis| unknown_size(name, axis)).collect(),
         (None, None) => return Err(needs_inputs!("its rank is not declared, so it must be fed at import")),
     };
@@ -65,13 +74,25 @@ fn add_output(scope: &Scope<'_, '_>, output: &ValueInfoProto) -> Result<()> {
     scope.context.builder.take_error()
 }
 
+/// The names of axes that are fed with different sizes, as when an export calls every free axis "dynamic".
+fn contradicted_names<'m>(inputs: &'m [ValueInfoProto], importer: &Importer) -> Vec<&'m str> {
+    let fed_axes = |input: &'m ValueInfoProto| {
+        let declared = input.r#type.as_ref()?.tensor_type.as_ref()?.shape.as_ref()?;
+        Some(declared.dim.iter().map(|dim| &*dim.dim_param).zip(importer.shapes.get(&input.name)?))
+    };
+    let mut sizes = std::collections::BTreeMap::new();
+    let differs = |&(name, size): &(&'m str, &usize)| *sizes.entry(name).or_insert(*size) != *size;
+    inputs.iter().filter_map(fed_axes).flatten().filter(differs).map(|(name, _)| name).collect()
+}
+
 /// Axes with the same name have the same size. Exporters also write formulas and placeholders
 /// there, which promise nothing.
-fn declared_size(input: &str, axis: usize, dim: &DimensionProto) -> Dim {
+fn declared_size(input: &str, axis: usize, dim: &DimensionProto, placeholders: &[&str]) -> Dim {
     let name = &*dim.dim_param;
     let is_name = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
         && name.chars().all(|letter| letter.is_alphanumeric() || "_.: ".contains(letter))
-        && name != "None";
+        && name != "None"
+        && !placeholders.contains(&name);
     match dim.dim_value {
         Some(size @ 0..) => size.into(),
         _ if is_name => Dim::named(name),

@@ -20,12 +20,6 @@ fn few() -> ExportOptions {
     ExportOptions::new().variants(0)
 }
 
-fn compilable() -> impl Iterator<Item = FeatureSet> {
-    let is_in_build =
-        |features: &FeatureSet| cfg!(feature = "cross") || features.architecture() == std::env::consts::ARCH;
-    FeatureSet::ALL.iter().copied().filter(is_in_build)
-}
-
 fn waves(count: usize) -> Vec<f32> {
     (0..count).map(|position| (position as f32).sin()).collect()
 }
@@ -55,7 +49,7 @@ fn each_cpu_gets_the_best_code_that_it_can_run() -> Result<()> {
     if cfg!(target_arch = "x86_64") {
         assert_eq!(by_default.targets(), ["sse4.2", "avx2", "avx512"]);
     }
-    let all = compilable().fold(few(), ExportOptions::target);
+    let all = FeatureSet::ALL.iter().copied().fold(few(), ExportOptions::target);
     let module = load(Module::serialize(&functions(SOFTMAX), &all)?)?;
     assert_eq!(module.features(), FeatureSet::host());
     for &features in FeatureSet::ALL.iter().filter(|features| features.is_available()) {
@@ -71,7 +65,7 @@ fn each_cpu_gets_the_best_code_that_it_can_run() -> Result<()> {
 
 #[test]
 fn a_module_for_another_cpu_is_refused() -> Result<()> {
-    for features in compilable().filter(|features| !features.is_available()) {
+    for features in FeatureSet::ALL.iter().copied().filter(|features| !features.is_available()) {
         let bytes = Module::serialize(&functions(SOFTMAX), &few().target(features))?;
         assert_fails(load(bytes), ErrorKind::Unsupported, &format!("it has ({features})"));
     }

@@ -83,6 +83,15 @@ def test_a_dlpack_tensor_of_another_dtype():
         fuselift.jit(lambda x: x + 1)(Tensor(X + 1j))
 
 
+def test_dlpack_tensors_that_overlap():
+    def function(a, b):
+        a += 1
+        return b * 2
+
+    shared = np.arange(3.0)
+    assert fuselift.jit(function)(Tensor(shared), Tensor(shared[:])).tolist() == [2, 4, 6]
+
+
 def test_a_dlpack_tensor_beside_arrays_that_overlap():
     def function(a, b, more):
         a += more[0]

@@ -46,6 +46,13 @@ def scale(session, x):
     return session.run(["y"], {"x": x})[0]
 
 
+def test_axes_with_one_name_may_be_fed_different_sizes():
+    text = "g (float[seq] a, float[seq] b) => (float[?] y) { y = Concat<axis=0>(a, b) }"
+    session = fuselift.InferenceSession(parse(text).SerializeToString())
+    for a, b in [(W, W), (W, W[:1]), (W[:2], W)]:
+        assert session.run(None, {"a": a, "b": b})[0].tolist() == [*a, *b]
+
+
 def test_describes_the_model():
     model = parse("g (float[n, 3] x, float[3] w) => (float[?, 3] y) { y = Mul(x, w) }", w=W)
     model.producer_name, model.model_version, model.graph.doc_string = "me", 7, "scales"

@@ -1,7 +1,7 @@
 //! Sums of products: the contraction, and the matrix product that is one.
 
 use crate::error::invalid;
-use crate::{BinaryOp, Dim, Op, Relation, Shape, Value};
+use crate::{BinaryOp, Dim, Op, Relation, Shape, SliceAxis, Value};
 
 impl<'b> Value<'b> {
     /// The sum over `axes` of the product with `other`, which is broadcast as for `*`.
@@ -65,10 +65,14 @@ impl<'b> Value<'b> {
         }
         let (last, first) = (a.len() - 1, b.len() - 2);
         let depth = self.builder.equal_size(&a[last], &b[first], &format!("{name}: the inner sizes must be equal"));
+        // A slice changes what a size is called and nothing else, where a reshape would divide indices by it.
+        let whole = SliceAxis { start: Dim::ZERO, step: Dim::ONE, count: depth.clone() };
+        let left = self.take_along(left.rank() - 1, whole.clone());
+        let right = other.take_along(right.rank().saturating_sub(2), whole);
         (a[last], b[first]) = (depth.clone(), depth);
         a.push(Dim::ONE);
         b.insert(first, Dim::ONE);
-        self.reshape(a).contract(other.reshape(b), &[-2], true).squeeze(&dropped)
+        left.reshape(a).contract(right.reshape(b), &[-2], true).squeeze(&dropped)
     }
 
     /// With axes of size 1 in front.

@@ -1,7 +1,7 @@
 //! One suite for all back ends: generated functions must leave memory as the evaluator does.
 //!
-//! Code for a feature set of this architecture that the CPU lacks is compiled, but not run. With
-//! the feature `cross`, NEON code runs under an emulator. WebAssembly runs under Node.
+//! Code for a feature set of this architecture that the CPU lacks is compiled, but not run.
+//! NEON code runs under an emulator. WebAssembly runs under Node.
 
 mod accesses;
 mod catalogue;
@@ -60,8 +60,7 @@ fn check(batch: usize, cases: impl Fn(Capabilities) -> Vec<Case>) {
     for &BackEnd(name, feature_sets, capabilities, compile) in BACK_ENDS {
         for &features in feature_sets {
             let target = format!("{name}/{features}");
-            let is_foreign = (features == FeatureSet::Neon) != (FeatureSet::BASELINE == FeatureSet::Neon);
-            if (is_foreign && !cfg!(feature = "cross")) || !target.contains(&wanted) {
+            if !target.contains(&wanted) {
                 continue;
             }
             if !can_run(features) {

@@ -1,6 +1,6 @@
 //! What a caller can choose about code that is made ahead of time.
 
-use fuselift_ir::{Error, ErrorKind, Graph, Result};
+use fuselift_ir::{Graph, Result};
 
 use super::Coverage;
 use crate::backend::Emitter;
@@ -75,10 +75,6 @@ impl ExportOptions {
     /// The x86 back end leaves to Cranelift the feature sets that were not asked for by name.
     pub(crate) fn emitter(&self, features: FeatureSet) -> Result<Emitter> {
         match self.compile.backend {
-            _ if !cfg!(feature = "cross") && features.architecture() != std::env::consts::ARCH => {
-                let cause = format!("code for {} is not in this build", features.architecture());
-                Err(Error::new(ErrorKind::Unsupported, cause + ": it needs the cargo feature `cross`"))
-            }
             Backend::Interpreter => Err(invalid("the interpreter makes no code to write to a file".into())),
             Backend::X86 if self.feature_sets.is_empty() => Ok(Emitter::wide(features).unwrap_or(Emitter::Cranelift)),
             _ => self.compile.emitter(features),

@@ -137,10 +137,7 @@ fn names_from_a_model_stay_text() {
 
 #[test]
 fn each_format_has_the_same_bytes_every_time() {
-    let native = FeatureSet::BASELINE;
-    for features in
-        [FeatureSet::Sse42, FeatureSet::Neon].into_iter().filter(|&set| set == native || cfg!(feature = "cross"))
-    {
+    for features in [FeatureSet::Sse42, FeatureSet::Neon] {
         let machine = if features == FeatureSet::Neon { b"\x64\xaa" } else { b"\x64\x86" };
         let formats = [ObjectFormat::Elf, ObjectFormat::MachO, ObjectFormat::Coff];
         for (format, magic) in formats.into_iter().zip([&b"\x7fELF"[..], b"\xcf\xfa\xed\xfe", machine]) {

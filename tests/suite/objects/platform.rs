@@ -22,10 +22,6 @@ impl Platform {
     }
 
     pub fn emulated_aarch64() -> Option<Platform> {
-        if !cfg!(feature = "cross") {
-            say_skipped("the cargo feature `cross`");
-            return None;
-        }
         let (compiler, emulator) = ("aarch64-linux-gnu-gcc", "qemu-aarch64");
         (has(compiler) && has(emulator)).then_some(Platform {
             compiler,

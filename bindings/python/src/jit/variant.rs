@@ -152,8 +152,10 @@ fn share_memory(a: &Array, b: &Array) -> bool {
     const MAX_WORK: usize = 10_000;
     let exactly = || a.owner.py().import("numpy")?.call_method1("shares_memory", (&a.owner, &b.owner, MAX_WORK));
     match (span(a), span(b)) {
-        (Some(a), Some(b)) if a.start < b.end && b.start < a.end => {
-            exactly().and_then(|answer| answer.is_truthy()).unwrap_or(true)
+        (Some(first), Some(second)) if first.start < second.end && second.start < first.end => {
+            // Only NumPy's own arrays have an exact test.
+            let are_numpys = [a, b].iter().all(|array| array.owner.cast::<numpy::PyUntypedArray>().is_ok());
+            !are_numpys || exactly().and_then(|answer| answer.is_truthy()).unwrap_or(true)
         }
         _ => false,
     }
