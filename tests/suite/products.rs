@@ -82,6 +82,15 @@ fn packed_weights_may_be_scaled_by_a_part_of_themselves() {
 }
 
 #[test]
+fn batches_that_do_not_broadcast_are_shown_by_their_sizes() {
+    let graph = crate::support::parse("func f(x: f32[a, 2, 3], y: f32[b, 3, 4]) -> (z) { z = x @ y }").unwrap();
+    let executable = Executable::compile(&graph, &Target::available()[0].options()).unwrap();
+    let inputs = [small(DType::F32, &[2, 2, 3], 1), small(DType::F32, &[3, 3, 4], 2)];
+    let error = executable.call(&inputs.each_ref().map(View::from)).unwrap_err().to_string();
+    assert!(error.ends_with("but in this call a = 2, b = 3"), "{error}");
+}
+
+#[test]
 fn a_growing_past_compiles_nothing_once_it_is_a_vector_long() {
     let (heads, width) = (12, 64);
     let builder = Builder::new("step");
