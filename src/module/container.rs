@@ -140,13 +140,13 @@ fn checksum(bytes: &[u8]) -> u32 {
         hasher.update(part);
         hasher
     };
-    thread::scope(|scope| {
-        let start = |part| (part, thread::Builder::new().spawn_scoped(scope, move || hash(part)));
-        let helpers: Vec<_> = rest.chunks(own.len()).map(start).collect();
-        let mut whole = hash(own);
-        for (part, helper) in helpers {
-            whole.combine(&helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(|| hash(part)));
-        }
-        whole.finalize()
-    })
+    // A scope would give a C program's main thread a handle that is never freed, which leak checkers report.
+    // SAFETY: each thread is joined below, while `bytes` is still borrowed, and hashing does not panic.
+    let start = |part| (part, unsafe { thread::Builder::new().spawn_unchecked(move || hash(part)) });
+    let helpers: Vec<_> = rest.chunks(own.len()).map(start).collect();
+    let mut whole = hash(own);
+    for (part, helper) in helpers {
+        whole.combine(&helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(|| hash(part)));
+    }
+    whole.finalize()
 }
