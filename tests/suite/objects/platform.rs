@@ -5,7 +5,7 @@ use std::process::Command;
 
 use fuselift::{ExportOptions, FeatureSet};
 
-use crate::support::tools::{has, say_skipped, succeed};
+use crate::support::tools::{has, succeed};
 
 pub const STRICT: [&str; 5] = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-Wl,--fatal-warnings"];
 
