@@ -282,3 +282,33 @@ def test_a_function_that_refers_to_itself_is_collected():
 def test_scalars_can_be_copied():
     point = dataclasses.make_dataclass("Point", ["x"])
     check(lambda x, s: x * dataclasses.asdict(point(s))["x"], (X, 2.0), (X, 3.0))
+
+
+class Litter:
+    """Each one that is collected leaves another, so every collection runs a finaliser that changes a global."""
+
+    def __init__(self):
+        self.itself = self
+
+    def __del__(self):
+        collected.append(None)
+        if collected[0] == "go on":
+            Litter()
+
+
+collected = []
+
+
+def test_finalisers_that_run_meanwhile_are_no_part_of_a_trace():
+    jitted, thresholds = fuselift.jit(lambda x: np.tanh(x * 2 + 1).sum()), gc.get_threshold()
+    collected[:] = ["go on"]
+    Litter()
+    gc.set_threshold(1, 1, 1000)
+    try:
+        for _ in range(3):
+            jitted(X)
+    finally:
+        gc.set_threshold(*thresholds)
+        collected[0] = "stop"
+    assert len(collected) > 1
+    assert jitted.trace_count == 1

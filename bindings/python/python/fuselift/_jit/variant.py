@@ -1,5 +1,6 @@
 """Traces one call, and compiles it."""
 
+import gc
 import itertools
 import sys
 from collections.abc import Callable
@@ -102,8 +103,10 @@ def _record(
     watcher = trace.watcher = Watcher(trace, numbers)
     arguments = Slot("args", is_argument=True), Slot("kwargs", is_argument=True)
     names = [*names[: len(args)], *(f"arg{position}" for position in range(len(names), len(args)))]
-    outer_trace, tracing = active.trace, sys.gettrace()
+    outer_trace, tracing, collects = active.trace, sys.gettrace(), gc.isenabled()
     active.trace = trace
+    # The finalisers of unrelated garbage would be taken for code that the function calls.
+    gc.disable()
     try:
         trace.locate()
         positional = program.append("unpack", arguments[0], detail=len(args), results=names)
@@ -127,6 +130,8 @@ def _record(
     finally:
         sys.settrace(tracing)
         active.trace = outer_trace
+        if collects:
+            gc.enable()
 
 
 def _finish(watcher: Watcher, arguments: tuple[Slot, Slot], result: Any) -> Recipe:
