@@ -7,6 +7,7 @@ use fuselift::{Executable, Session, View};
 use crate::arguments::Job;
 use crate::inputs::{self, Inputs, Missing};
 use crate::npy::Array;
+use crate::terminal::doing;
 use crate::{Result, model};
 
 pub struct Call<'a> {
@@ -21,7 +22,9 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn prepare(job: &'a Job, missing: Missing) -> Result<Call<'a>> {
+        doing("loading");
         let (given, session) = (inputs::read(&job.inputs)?, model::load(job)?);
+        doing("compiling");
         let outputs: Vec<&str> = job.source.outputs.iter().map(String::as_str).collect();
         let mut compile_time = Duration::ZERO;
         let mut prepare = |arrays: &[(String, Array)]| -> Result<Executable> {

@@ -6,6 +6,7 @@ use clap::{Args, ValueEnum};
 use fuselift::{ExportOptions, FeatureSet, Module, ObjectFile, ObjectFormat, WasmModule, WasmOptions};
 
 use crate::arguments::{Compilation, Source, named_size};
+use crate::terminal::doing;
 use crate::{Result, model};
 
 #[derive(Args)]
@@ -62,7 +63,9 @@ struct Target {
 
 pub fn write(export: &Export) -> Result<()> {
     let wasm = export.wasm_options()?;
+    doing("loading");
     let (functions, options) = (model::functions(&export.source)?, export.options()?);
+    doing("compiling");
     match export.emit {
         Emit::Module => Ok(Module::save(&functions, &options, &export.file)?),
         Emit::Object => Ok(ObjectFile::compile(&functions, &options, export.format()?)?.save(&export.file)?),

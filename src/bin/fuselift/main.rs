@@ -9,8 +9,8 @@ mod model;
 mod npy;
 mod outputs;
 mod print;
+mod terminal;
 
-use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -20,18 +20,22 @@ use fuselift::{Stage, Tensor};
 use arguments::{Command, Job};
 use call::Call;
 use inputs::Missing;
+use terminal::{Progress, doing, tell};
 
 /// Any failure is a message for the user and exit code 1. For a wrong command line, clap exits with 2.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
-    let text = match Command::parse() {
+    let command = Command::parse();
+    let progress = Progress::start();
+    let text = match command {
         Command::Run { job, output_dir, profile } => run(&job, output_dir.as_deref(), profile.as_deref()),
         Command::Bench { job, json, profile } => bench(&job, json, profile.as_deref()),
         Command::Dump { job, stage } => dump(&job, stage),
         Command::Compile(export) => compile::write(&export).map(|()| String::new()),
     };
-    match text.and_then(|text| write_to_stdout(&text)) {
+    drop(progress);
+    match text.and_then(|text| terminal::print(&text)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tell("error", &error.to_string());
@@ -51,6 +55,7 @@ fn run(job: &Job, output_dir: Option<&Path>, profile: Option<&Path>) -> Result<S
 
 fn bench(job: &Job, json: bool, profile: Option<&Path>) -> Result<String> {
     let call = Call::prepare(job, Missing::MakeUp)?;
+    doing("timing");
     let figures = bench::measure(&call)?;
     if profile.is_some() {
         run_once(&call, profile)?;
@@ -67,25 +72,12 @@ fn run_once(call: &Call, profile: Option<&Path>) -> Result<Vec<Tensor>> {
     if profile.is_some() {
         call.session.start_profiling();
     }
+    doing("running");
     let tensors = call.session.run(&call.feeds()?, &call.outputs)?;
     if let Some((path, profile)) = profile.zip(call.session.end_profiling()) {
         outputs::write_text(path, &profile.to_chrome_trace())?;
     }
     Ok(tensors)
-}
-
-fn write_to_stdout(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        // A reader such as `head` has seen all that it wants.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print: {error}").into()),
-        _ => Ok(()),
-    }
-}
-
-/// Writes a line to standard error. If that is closed, there is nobody left to tell.
-fn tell(level: &str, message: &str) {
-    let _ = writeln!(io::stderr(), "{level}: {message}");
 }
 
 /// Refuses the small text file that Git leaves in place of a large one until that is fetched.
