@@ -14,6 +14,7 @@ use crate::{DType, Element, MAX_RANK, Result, TensorType};
 /// An immutable tensor in row-major order. Cloning shares its bytes, which may be unaligned.
 ///
 /// Two are equal when their dtypes, shapes and bytes are. A bool byte other than 0 counts as true.
+/// A [deferred](Self::deferred) one equals only the same part of itself.
 #[derive(Clone)]
 pub struct Literal {
     dtype: DType,
@@ -54,11 +55,29 @@ impl Literal {
         Literal { dtype: DType::U8, shape: [length][..].into(), owner: Owner::new(storage), range: 0..length }
     }
 
+    /// A tensor whose bytes `make` gives whenever it is [loaded](Self::loaded), so that a graph can have
+    /// more weights than fit in memory. Compiling for WebAssembly need not load the large ones.
+    pub fn deferred(
+        dtype: DType,
+        shape: &[usize],
+        make: impl Fn() -> Result<Literal> + Send + Sync + 'static,
+    ) -> Result<Literal> {
+        let length = element_count(dtype, shape)? * dtype.size();
+        let owner = Owner::deferred(Arc::new(move || make()?.loaded()?.reinterpret(DType::U8, &[length])));
+        Ok(Literal { dtype, shape: shape.into(), owner, range: 0..length })
+    }
+
+    /// The same tensor with its bytes at hand. Those of a deferred one last only as long as the result.
+    pub fn loaded(&self) -> Result<Literal> {
+        let Some(make) = &self.owner.maker else { return Ok(self.clone()) };
+        self.derive("loaded", || make()?.part(self.dtype, &self.shape, self.range.clone()))
+    }
+
     /// Shares a range of its bytes.
     pub fn part(&self, dtype: DType, shape: &[usize], range: Range<usize>) -> Result<Literal> {
         let (needed, given) = (element_count(dtype, shape)? * dtype.size(), range.len());
-        let stored = self.bytes();
-        ensure!(stored.get(range.clone()).is_some(), "bytes {range:?} lie outside a buffer of {}", stored.len());
+        let stored = self.byte_count();
+        ensure!(range.start <= range.end && range.end <= stored, "bytes {range:?} lie outside a buffer of {stored}");
         ensure!(given == needed, "{dtype}{shape:?} takes {needed} bytes, but {given} were given");
         let range = self.range.start + range.start..self.range.start + range.end;
         Ok(Literal { dtype, shape: shape.into(), owner: self.owner.clone(), range })
@@ -115,7 +134,15 @@ impl Literal {
         self.range.len() / self.dtype.size()
     }
 
+    /// The number of bytes, without loading them.
+    pub fn byte_count(&self) -> usize {
+        self.range.len()
+    }
+
     /// The bytes of the elements.
+    ///
+    /// # Panics
+    /// If it is deferred and cannot be loaded. [`loaded`](Self::loaded) returns an error instead.
     pub fn bytes(&self) -> &[u8] {
         &self.owner.storage.bytes()[self.range.clone()]
     }
@@ -155,10 +182,11 @@ impl PartialEq for Literal {
             DType::Bool => a.iter().zip(b).all(|(a, b)| (*a == 0) == (*b == 0)),
             _ => a == b,
         };
-        let (own, theirs) = (self.bytes(), other.bytes());
-        self.dtype == other.dtype
-            && self.shape == other.shape
-            && (std::ptr::eq(own, theirs) || same_elements(own, theirs))
+        let same_bytes = || match self.owner.maker.is_some() || other.owner.maker.is_some() {
+            true => Arc::ptr_eq(&self.owner, &other.owner) && self.range == other.range,
+            false => std::ptr::eq(self.bytes(), other.bytes()) || same_elements(self.bytes(), other.bytes()),
+        };
+        self.dtype == other.dtype && self.shape == other.shape && same_bytes()
     }
 }
 
@@ -169,6 +197,9 @@ impl Hash for Literal {
     fn hash<H: Hasher>(&self, state: &mut H) {
         const SAMPLES: usize = 16;
         (self.dtype, &self.shape).hash(state);
+        if self.owner.maker.is_some() {
+            return Arc::as_ptr(&self.owner).addr().hash(state);
+        }
         for element in self.bytes().chunks_exact(self.dtype.size()).step_by(self.elements() / SAMPLES + 1) {
             if self.dtype == DType::Bool { (element[0] == 0).hash(state) } else { state.write(element) }
         }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use crate::Result;
 use crate::literal::{Literal, WeakLiteral};
 
 /// Bytes that never change, for [`Literal::from_storage`].
@@ -27,14 +28,32 @@ impl Storage for Vec<u8> {
     }
 }
 
+pub(crate) type Maker = Arc<dyn Fn() -> Result<Literal> + Send + Sync>;
+
+/// Keeps what its maker gives, once someone insists on borrowing the bytes.
+struct Deferred(Maker, OnceLock<Literal>);
+
+impl Storage for Deferred {
+    fn bytes(&self) -> &[u8] {
+        self.1.get_or_init(|| self.0().unwrap_or_else(|error| panic!("a deferred literal failed: {error}"))).bytes()
+    }
+}
+
 pub(crate) struct Owner<S: ?Sized = dyn Storage> {
     forms: Mutex<BTreeMap<String, WeakLiteral>>,
+    /// Only of deferred bytes.
+    pub(crate) maker: Option<Maker>,
     pub(crate) storage: S,
 }
 
 impl Owner {
     pub(crate) fn new(storage: impl Storage) -> Arc<Owner> {
-        Arc::new(Owner { forms: Mutex::default(), storage })
+        Arc::new(Owner { forms: Mutex::default(), maker: None, storage })
+    }
+
+    pub(crate) fn deferred(maker: Maker) -> Arc<Owner> {
+        let storage = Deferred(maker.clone(), OnceLock::new());
+        Arc::new(Owner { forms: Mutex::default(), maker: Some(maker), storage })
     }
 
     pub(crate) fn form(&self, key: &str) -> Option<Literal> {

@@ -2,13 +2,18 @@
 
 #[cfg(test)]
 pub(crate) mod conformance;
+#[cfg_attr(target_family = "wasm", path = "absent.rs")]
 pub mod cranelift;
+#[cfg(not(target_family = "wasm"))]
 mod disassemble;
 #[cfg(feature = "wasm")]
 pub mod wasm;
 #[cfg(feature = "x86")]
 pub mod x86;
 
+#[cfg(target_family = "wasm")]
+pub use cranelift::disassemble;
+#[cfg(not(target_family = "wasm"))]
 pub use disassemble::disassemble;
 
 use crate::loops::Function;

@@ -47,7 +47,7 @@ impl ExecutableCache {
 
     /// One graph counts for at most half of the capacity, or large weights would never be found again.
     fn cost(&self, graph: &Graph) -> usize {
-        let constants = graph.constants().iter().map(|constant| constant.bytes().len());
+        let constants = graph.constants().iter().map(|constant| constant.byte_count());
         constants.fold(BASE_BYTES + NODE_BYTES * graph.len(), usize::saturating_add).min(self.0.capacity() / 2 + 1)
     }
 }

@@ -47,7 +47,7 @@ impl Executable {
         let (mut kernels, mut simplified) = (Vec::new(), Vec::new());
         let root = run_passes(graph, options, &mut kernels, &mut simplified)?;
         // The plan comes last: what is live at each launch is known only from the kernels' arguments.
-        let (plan, routines) = plan::plan(&root, &kernels)?;
+        let (plan, routines) = plan::plan(&root, &kernels, false)?;
         let variants = (0..kernels.len() + routines.len()).map(|_| Default::default()).collect();
 
         let evaluator = (options.backend == Backend::Interpreter).then(|| interpreting(graph.clone()));

@@ -32,6 +32,8 @@ pub struct CompileOptions {
     pub(super) fast_math: bool,
     pub(super) vectorize: bool,
     pub(crate) cache: Option<KernelCache>,
+    /// Whether the plan's constants are left to be loaded and packed later, one at a time.
+    pub(crate) defers_weights: bool,
 }
 
 impl CompileOptions {
@@ -45,6 +47,7 @@ impl CompileOptions {
             fast_math: false,
             vectorize: true,
             cache: None,
+            defers_weights: false,
         }
     }
 

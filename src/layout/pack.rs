@@ -13,22 +13,30 @@ const ROWS_AT_A_TIME: usize = 32;
 const RELEASED_BYTES: usize = 4 << 20;
 
 impl Packing {
-    /// The packed constant, as a vector.
-    pub fn literal(&self, graph: &Graph) -> Result<Literal> {
+    /// The packed constant, as a vector. If it is deferred, the packing waits until it is loaded.
+    pub fn literal(&self, graph: &Graph, is_deferred: bool) -> Result<Literal> {
         let Op::Constant(position) = *graph.op(self.constant) else { unreachable!("only constants are packed") };
         let source = graph.constant(position);
         let steps = |axes: &[Axis]| Vec::from_iter(axes.iter().map(|axis| (axis.size, axis.stride)));
         let recipe = (self.has_panels, self.first, steps(&self.batch), steps(&self.depth), steps(&[self.column]));
-        source.derive(&format!("packed {recipe:?}"), || {
-            let (dtype, elements) = (source.dtype(), self.elements());
-            let packed = lasting_bytes(elements * dtype.size(), |packed| match dtype.size() {
-                1 => self.copy::<1>(source, packed),
-                2 => self.copy::<2>(source, packed),
-                4 => self.copy::<4>(source, packed),
-                _ => self.copy::<8>(source, packed),
-            })?;
-            packed.reinterpret(dtype, &[elements])
+        if !is_deferred {
+            return source.derive(&format!("packed {recipe:?}"), || self.pack(source));
+        }
+        source.derive(&format!("deferred {recipe:?}"), || {
+            let (packing, own) = (self.clone(), source.clone());
+            Literal::deferred(source.dtype(), &[self.elements()], move || packing.pack(&own))
         })
+    }
+
+    fn pack(&self, source: &Literal) -> Result<Literal> {
+        let (source, dtype, elements) = (&source.loaded()?, source.dtype(), self.elements());
+        let packed = lasting_bytes(elements.saturating_mul(dtype.size()), |packed| match dtype.size() {
+            1 => self.copy::<1>(source, packed),
+            2 => self.copy::<2>(source, packed),
+            4 => self.copy::<4>(source, packed),
+            _ => self.copy::<8>(source, packed),
+        })?;
+        packed.reinterpret(dtype, &[elements])
     }
 
     pub fn elements(&self) -> usize {

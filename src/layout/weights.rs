@@ -13,7 +13,7 @@ const FEWEST_COLUMNS: usize = 8;
 const MAX_STEPS: usize = 16;
 
 /// A constant, copied once so that a contraction reads it in the order of memory.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Packing {
     /// The position of the operand that reads it.
     pub operand: usize,

@@ -61,7 +61,7 @@ fn add_data(file: &mut Object, unit: &Unit, names: &Names) -> Result<[SymbolId; 
     let constants = file.section_id(StandardSection::ReadOnlyData);
     let zeros = file.section_id(StandardSection::UninitializedData);
     let (messages, mut bytes) = (messages::table(&unit.messages), Vec::new());
-    let room = unit.tables.len() + messages.len() + unit.weight_bytes + 3 * CACHE_LINE;
+    let room = unit.tables.len() + messages.len() + unit.weight_bytes as usize + 3 * CACHE_LINE;
     let exhausted = |_| Error::new(ErrorKind::OverLimit, format!("no memory for an object file of {room} bytes"));
     bytes.try_reserve_exact(room).map_err(exhausted)?;
     let symbols = Data::ALL.map(|data| {
@@ -77,7 +77,7 @@ fn add_data(file: &mut Object, unit: &Unit, names: &Names) -> Result<[SymbolId; 
             }
             Data::Weights => {
                 for (offset, literal) in &unit.weights {
-                    bytes.resize(start + offset, 0);
+                    bytes.resize(start + *offset as usize, 0);
                     bytes.extend_from_slice(literal.bytes());
                 }
                 // A symbol at the very end of a section would seem to be in the next.

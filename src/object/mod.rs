@@ -23,7 +23,7 @@ use crate::target::FeatureSet;
 use names::Names;
 
 /// A linker reaches 2 GiB from the code, and the rest of the program needs some of that.
-const MAX_WEIGHT_BYTES: usize = 2_000_000_000;
+const MAX_WEIGHT_BYTES: u64 = 2_000_000_000;
 
 /// An object file and its C header. It links with any C compiler, and needs no library, not even C's.
 ///
@@ -72,7 +72,7 @@ impl ObjectFile {
         let functions: Vec<Ahead> = functions.iter().map(ahead).collect::<Result<_>>()?;
         let lower = |sets: &[FeatureSet]| {
             let capabilities = sets.iter().map(|&set| Ok(options.emitter(set)?.capabilities(set)));
-            standalone::lower(&functions, &capabilities.collect::<Result<Vec<_>>>()?)
+            standalone::lower(&functions, &capabilities.collect::<Result<Vec<_>>>()?, false)
         };
         let mut sets = without_idle_vnni(&wanted);
         let mut unit = lower(&sets)?;
@@ -127,8 +127,9 @@ fn without_idle_vnni(sets: &[FeatureSet]) -> Vec<FeatureSet> {
 }
 
 fn has_dot_pairs(unit: &Unit) -> bool {
-    unit.functions.iter().any(|(Member::Linked(function) | Member::Kernel(_, function))| {
-        function.values.iter().any(|value| matches!(value.op, Op::DotPairs(..)))
+    unit.functions.iter().any(|member| match member {
+        Member::Kernel(_, function) => function.values.iter().any(|value| matches!(value.op, Op::DotPairs(..))),
+        Member::Linked(_) | Member::Hook => false,
     })
 }
 

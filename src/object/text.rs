@@ -47,6 +47,7 @@ impl Text {
         for (number, member) in unit.functions.iter().enumerate() {
             match member {
                 Member::Linked(function) => text.add(format!("{}.plan{number}", names.prefix), function)?,
+                Member::Hook => unreachable!("an object file asks for no hook"),
                 Member::Kernel(target, function) => {
                     let (emitter, features) = targets[*target];
                     let bytes = emitter.compile(function, features).map_err(internal)?.bytes;

@@ -41,6 +41,7 @@ mod node;
 mod ops;
 mod order;
 mod proto;
+mod reader;
 mod safetensors;
 mod scope;
 mod sizes;
@@ -59,6 +60,7 @@ pub(crate) use files::Contents;
 pub use interface::{Dimension, Metadata, ValueInfo};
 pub use model::Parts;
 pub(crate) use model::{Model, Supplies};
+pub(crate) use reader::Reader;
 pub(crate) use subset::Subset;
 
 /// Imports the model in this file. External data comes from the same folder.

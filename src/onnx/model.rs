@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fuselift_ir::{Graph, Literal, Result};
 use prost::Message;
@@ -10,6 +11,7 @@ use prost::bytes::Bytes;
 use super::files::{Contents, Files};
 use super::interface::{Metadata, ValueInfo};
 use super::proto::{GraphProto, ModelProto, TensorProto};
+use super::reader::Reader;
 use super::subset::Subset;
 use super::weights::Weights;
 use super::{Importer, import, safetensors};
@@ -21,6 +23,7 @@ pub struct Supplies {
     pub folder: Option<PathBuf>,
     /// By location.
     pub files: BTreeMap<String, Contents>,
+    pub readers: BTreeMap<String, Arc<Reader>>,
     pub safetensors: Vec<PathBuf>,
     pub initializers: BTreeMap<String, Literal>,
     /// By the name or the denotation of the dimension.
@@ -33,7 +36,7 @@ pub struct Supplies {
 pub struct Parts {
     /// The bytes of the model.
     pub model: Literal,
-    /// The bytes of each file of external data, by location.
+    /// The bytes of each file of external data, by location, except for those that have a reader.
     pub external_files: BTreeMap<String, Literal>,
     /// The initializers that were given, one by one or in safetensors files.
     pub initializers: BTreeMap<String, Literal>,
@@ -115,7 +118,7 @@ impl Model {
         let mut mappings = Vec::from_iter(file.mapping);
         let given = given_initializers(&graph.initializer, supplies, &mut mappings)?;
         let files = Files::new(path, supplies.folder.as_deref(), supplies.files.clone())?;
-        let mut weights = Weights::new(file.bytes.clone(), files);
+        let mut weights = Weights::new(file.bytes.clone(), files, supplies.readers.clone());
         for tensor in &mut graph.initializer {
             let adopted = weights.adopt(tensor, given.get(&tensor.name));
             adopted.map_err(|error| error.context(format_args!("initializer '{}'", tensor.name)))?;

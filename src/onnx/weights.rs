@@ -1,11 +1,13 @@
 //! The tensors stored in a model, or in files beside it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use fuselift_ir::{DType, Literal, Result};
 
 use super::files::Files;
 use super::proto::TensorProto;
+use super::reader::Reader;
 
 /// ONNX's element types, in the order of their numbers from 1.
 const DATA_TYPES: &[(&str, Option<DType>)] = &[
@@ -45,14 +47,16 @@ const DATA_TYPES: &[(&str, Option<DType>)] = &[
 pub struct Weights {
     model: Literal,
     pub files: Files,
+    /// By location. They come before the files.
+    readers: BTreeMap<String, Arc<Reader>>,
     /// The initializers whose bytes are in no file of the model's. Each is marked as external, with no location.
     adopted: HashMap<String, Literal>,
 }
 
 impl Weights {
     /// `model` has the bytes that the tensors were decoded from.
-    pub fn new(model: Literal, files: Files) -> Weights {
-        Weights { model, files, adopted: HashMap::new() }
+    pub fn new(model: Literal, files: Files, readers: BTreeMap<String, Arc<Reader>>) -> Weights {
+        Weights { model, files, readers, adopted: HashMap::new() }
     }
 
     pub fn literal(&self, tensor: &TensorProto) -> Result<Literal> {
@@ -92,7 +96,7 @@ impl Weights {
 
     fn external(&self, tensor: &TensorProto, dtype: DType, shape: &[usize]) -> Result<Literal> {
         let entry = |key: &str| tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
-        let number = |key: &str, default: usize| {
+        let number = |key: &str, default: u64| {
             entry(key).map_or(Ok(default), |text| text.parse().map_err(|_| invalid!("'{text}' is not a valid {key}")))
         };
         let Some(location) = entry("location") else {
@@ -103,13 +107,18 @@ impl Weights {
                 .ok_or_else(|| invalid!("its external data has no location"));
         };
         let part = || {
-            let whole_length = shape.iter().fold(dtype.size(), |bytes, &size| bytes.saturating_mul(size));
+            let whole_length = shape.iter().fold(dtype.size() as u64, |bytes, &size| bytes.saturating_mul(size as u64));
             let (offset, length) = (number("offset", 0)?, number("length", whole_length)?);
+            let end_within = |size: u64| {
+                let end = offset.checked_add(length).filter(|&end| end <= size);
+                end.ok_or_else(|| invalid!("the file has {size} bytes, too few for {length} at {offset}"))
+            };
+            if let Some(reader) = self.readers.get(location) {
+                end_within(reader.bytes)?;
+                return reader.range(offset, length.try_into().unwrap_or(usize::MAX))?.reinterpret(dtype, shape);
+            }
             let file = self.files.get(location)?;
-            let size = file.bytes().len();
-            let end = offset.checked_add(length).filter(|&end| end <= size);
-            let end = end.ok_or_else(|| invalid!("the file has {size} bytes, too few for {length} at {offset}"))?;
-            file.part(dtype, shape, offset..end)
+            file.part(dtype, shape, offset as usize..end_within(file.byte_count() as u64)? as usize)
         };
         part().map_err(|error| error.context(format_args!("external data '{location}'")))
     }

@@ -162,9 +162,19 @@ impl Session {
     /// The graph that computes the named outputs, or all if none is named, for any feeds. If there is
     /// no one such graph, the error is [`NeedsInputs`](ErrorKind::NeedsInputs).
     pub fn graph(&self, outputs: &[&str]) -> Result<Graph> {
+        self.graph_for(&[], outputs)
+    }
+
+    /// As [`graph`](Self::graph), for feeds like these. It checks the ranks and integers that it relies
+    /// on. A feed that an op needs as a constant becomes one, and is then no input of the graph.
+    pub fn graph_for(&self, feeds: &[(&str, View)], outputs: &[&str]) -> Result<Graph> {
         self.check_files()?;
-        let request = self.ports.request(&[], outputs.iter().copied())?;
-        Ok(self.source.graph(&self.ports, &request, Feeds::Any)?.0)
+        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        let usual = self.programs.usual.as_ref().filter(|usual| feeds.is_empty() && usual.is_for(&request));
+        match usual.and_then(|usual| usual.graph.clone()) {
+            Some(graph) => Ok(graph),
+            None => Ok(self.source.graph(&self.ports, &request, Feeds::Any)?.0),
+        }
     }
 
     /// Times each kernel of the runs that start from now on. It does nothing if they are being timed.

@@ -1,12 +1,13 @@
 //! What a caller can choose about a session, and about one run.
 
-use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, io};
 
 use fuselift_ir::Literal;
 
 use crate::compile::CompileOptions;
-use crate::onnx::{Contents, Supplies};
+use crate::onnx::{Contents, Reader, Supplies};
 use crate::runtime::watch::Cancellation;
 
 /// Options for loading a [`Session`](crate::Session).
@@ -45,6 +46,18 @@ impl SessionOptions {
     /// Gives the contents of the file of external data that the model calls `location`. They are not copied.
     pub fn external_file(mut self, location: &str, contents: impl AsRef<[u8]> + Send + 'static) -> SessionOptions {
         self.supplies.files.insert(location.to_owned(), Contents::of(contents));
+        self
+    }
+
+    /// Gives a file of external data of this many bytes, which need not fit in memory. `read` fills a
+    /// buffer from an offset. Large tensors are [deferred](Literal::deferred) until they are compiled.
+    pub fn external_reader(
+        mut self,
+        location: &str,
+        bytes: u64,
+        read: impl Fn(u64, &mut [u8]) -> io::Result<()> + Send + Sync + 'static,
+    ) -> SessionOptions {
+        self.supplies.readers.insert(location.to_owned(), Arc::new(Reader::new(bytes, Arc::new(read))));
         self
     }
 

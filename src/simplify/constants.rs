@@ -63,11 +63,11 @@ impl Simplifier<'_> {
 
     /// A constant whose elements are all equal, as a broadcast scalar: a kernel then needs no load.
     fn as_uniform(&mut self, literal: &Literal) -> Result<Option<NodeId>> {
+        if literal.elements() > MAX_FOLDED_ELEMENTS {
+            return Ok(None);
+        }
         let mut elements = literal.bytes().chunks_exact(literal.dtype().size());
-        let Some(first) = elements
-            .next()
-            .filter(|first| literal.elements() <= MAX_FOLDED_ELEMENTS && elements.all(|other| other == *first))
-        else {
+        let Some(first) = elements.next().filter(|first| elements.all(|other| other == *first)) else {
             return Ok(None);
         };
         let bits = first.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));

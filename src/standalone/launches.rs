@@ -1,7 +1,7 @@
 //! Launches as rows of words in the unit's tables, and the function that takes them.
 //!
-//! A row has the kernel's number and the offset of its statuses, then the count of its arguments, and
-//! then each argument as a word of the frame plus a constant.
+//! A row has the kernel's number and the offset of its statuses, then the count of its arguments and its own
+//! number, and then each argument as a word of the frame plus a constant.
 
 use super::Parts;
 use super::interface::frame;
@@ -15,11 +15,11 @@ const WORD_BITS: i64 = 28;
 const HEAD_BYTES: i32 = 16;
 
 /// `fn(frame, first_row, count) -> status`, given the dispatcher of each kernel.
-pub fn launcher(parts: &mut Parts, dispatchers: &[u32]) -> u32 {
+pub fn launcher(parts: &mut Parts, dispatchers: &[u32], hook: Option<u32>) -> u32 {
     parts.linked(function(|b, [frame, first_row, count, _]| {
         let arguments = b.plus(frame, i64::from(frame::ARGUMENTS));
         b.count_to((count, 1), [first_row], |b, _, [row]| {
-            let (head, argument_count) = (b.load_word(row, 0), b.load_word(row, 8));
+            let [(kernel, status_offset), (argument_count, number)] = [0, 8].map(|offset| halves(b, row, offset));
             b.count_to((argument_count, 1), [], |b, position, []| {
                 let (from, to) = (b.nth_word(row, position), b.nth_word(arguments, position));
                 let packed = b.load_word(from, HEAD_BYTES);
@@ -30,14 +30,23 @@ pub fn launcher(parts: &mut Parts, dispatchers: &[u32]) -> u32 {
                 b.store_word(to, 0, argument);
                 []
             });
-            let (kernel, status_offset) = (b.both(head, i64::from(u32::MAX)), b.shifted_right(head, 32));
+            let (is_query, ended) = (b.load_word(frame, frame::IS_QUERY), b.word(-1));
+            hook.inspect(|&hook| b.unless(is_query, |b| _ = b.call(hook, &[number])));
             let status = call_one_of(b, kernel, 0, dispatchers, &[arguments, frame, status_offset]);
-            let is_query = b.load_word(frame, frame::IS_QUERY);
-            b.unless(is_query, |b| b.return_unless_zero(status));
+            b.unless(is_query, |b| {
+                hook.inspect(|&hook| _ = b.call(hook, &[ended]));
+                b.return_unless_zero(status);
+            });
             let past_count = b.nth_word(row, argument_count);
             [b.plus(past_count, i64::from(HEAD_BYTES))]
         });
     }))
+}
+
+/// The low and the high half of a word of the row.
+fn halves(b: &mut Builder, row: Value, offset: i32) -> (Value, Value) {
+    let word = b.load_word(row, offset);
+    (b.both(word, i64::from(u32::MAX)), b.shifted_right(word, 32))
 }
 
 /// By a binary search among callees that are numbered from `first`.
@@ -62,7 +71,9 @@ pub fn take(b: &mut Builder, parts: &mut Parts, launcher: u32, registers: &mut I
     let start = parts.tables.len();
     for launch in launches {
         let status_offset = parts.statuses(launch.failures.clone()) - 1;
-        let head = [launch.kernel as i64 | i64::from(status_offset) << 32, launch.arguments.len() as i64];
+        let head = [(launch.kernel, status_offset as usize), (launch.arguments.len(), parts.launches.len())];
+        let head = head.map(|(low, high)| low as i64 | (high as i64) << 32);
+        parts.launches.push(launch.nodes.clone());
         let arguments = launch.arguments.iter().map(|&argument| {
             let mut place = registers.place_of(argument);
             if place.addend << WORD_BITS >> WORD_BITS != place.addend {

@@ -25,6 +25,7 @@ use rustc_hash::FxHashMap;
 
 use crate::compile::ahead::Ahead;
 use crate::loops::{Function, verify_linked};
+use crate::runtime::watch::NodeNames;
 use crate::target::{CACHE_LINE, Capabilities};
 use arithmetic::Arithmetic;
 
@@ -35,8 +36,10 @@ pub struct Unit {
     /// Read-only, like the weights. It is never empty.
     pub tables: Vec<u8>,
     /// Each constant at its offset, in order, with padding between them.
-    pub weights: Vec<(usize, Literal)>,
-    pub weight_bytes: usize,
+    pub weights: Vec<(u64, Literal)>,
+    pub weight_bytes: u64,
+    /// The nodes that each launch computes, by the number that the hook gets.
+    pub launches: Vec<NodeNames>,
     /// What each status means, from 0 on.
     pub messages: Vec<String>,
 }
@@ -47,6 +50,8 @@ pub enum Member {
     Linked(Function),
     /// For the target at this position.
     Kernel(usize, Function),
+    /// Left to the back end. It gets a launch's number before that runs, and -1 after.
+    Hook,
 }
 
 pub struct Entry {
@@ -60,20 +65,21 @@ pub struct Entry {
 }
 
 /// One unit for all of these functions, with kernels for each target.
-pub fn lower(functions: &[Ahead], targets: &[Capabilities]) -> Result<Unit> {
+pub fn lower(functions: &[Ahead], targets: &[Capabilities], has_hook: bool) -> Result<Unit> {
     let mut parts = Parts::default();
     interface::status::MESSAGES.into_iter().for_each(|message| _ = parts.statuses(vec![message.into()]));
     // The start is the scratch of every kernel that writes none.
     parts.tables.resize(CACHE_LINE, 0);
     let helpers = Helpers::new(&mut parts);
+    let hook = has_hook.then(|| parts.add(Member::Hook));
 
     let mut entries = Vec::new();
     for function in functions {
         let dispatchers = dispatch::dispatchers(&mut parts, helpers.arithmetic, function, targets)?;
-        let launcher = launches::launcher(&mut parts, &dispatchers);
+        let launcher = launches::launcher(&mut parts, &dispatchers, hook);
         entries.push(entry::lower(&mut parts, helpers, launcher, &function.plan)?);
     }
-    let Parts { functions, tables, weights, weight_bytes, messages, .. } = parts;
+    let Parts { functions, tables, weights, weight_bytes, launches, messages, .. } = parts;
     let mut numbered = Vec::from_iter(functions);
     numbered.sort_unstable_by_key(|(_, number)| *number);
     let functions: Vec<Member> = numbered.into_iter().map(|(member, _)| member).collect();
@@ -82,7 +88,7 @@ pub fn lower(functions: &[Ahead], targets: &[Capabilities]) -> Result<Unit> {
             verify_linked(function, words::PLAIN).map_err(|cause| internal(format!("{cause}\n{function}")))?;
         }
     }
-    Ok(Unit { functions, entries, tables, weights, weight_bytes, messages })
+    Ok(Unit { functions, entries, tables, weights, weight_bytes, launches, messages })
 }
 
 /// A unit in the making. Whatever is added twice is kept once.
@@ -90,9 +96,10 @@ pub fn lower(functions: &[Ahead], targets: &[Capabilities]) -> Result<Unit> {
 struct Parts {
     functions: FxHashMap<Member, u32>,
     tables: Vec<u8>,
-    weights: Vec<(usize, Literal)>,
-    weight_bytes: usize,
-    weight_offsets: FxHashMap<Literal, usize>,
+    weights: Vec<(u64, Literal)>,
+    weight_bytes: u64,
+    weight_offsets: FxHashMap<Literal, u64>,
+    launches: Vec<NodeNames>,
     messages: Vec<String>,
     first_statuses: FxHashMap<Vec<String>, u32>,
 }
@@ -125,11 +132,11 @@ impl Parts {
     }
 
     /// Its offset among the weights.
-    fn weight(&mut self, literal: &Literal) -> usize {
+    fn weight(&mut self, literal: &Literal) -> u64 {
         *self.weight_offsets.entry(literal.clone()).or_insert_with(|| {
-            let offset = self.weight_bytes.next_multiple_of(CACHE_LINE);
+            let offset = self.weight_bytes.next_multiple_of(CACHE_LINE as u64);
             self.weights.push((offset, literal.clone()));
-            self.weight_bytes = offset + literal.bytes().len();
+            self.weight_bytes = offset + literal.byte_count() as u64;
             offset
         })
     }

@@ -149,3 +149,18 @@ pub(crate) struct Capabilities {
     /// loop's body to its start, where each needs a register of its own.
     pub keeps_order: bool,
 }
+
+#[cfg(feature = "compiler")]
+impl Capabilities {
+    /// With none of the extensions for wider vectors.
+    pub fn of_128_bits(features: FeatureSet) -> Capabilities {
+        Capabilities {
+            vector_bytes: 16,
+            vector_registers: if features == FeatureSet::Neon { 32 } else { 16 },
+            fma: features.has_fma(),
+            half_conversion: false,
+            streaming_stores: false,
+            keeps_order: true,
+        }
+    }
+}

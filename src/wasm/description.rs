@@ -4,19 +4,20 @@ use fuselift_ir::TensorType;
 use serde_json::{Value, json};
 
 use super::WasmOptions;
-use crate::standalone::Entry;
 use crate::standalone::interface::dtype_number;
+use crate::standalone::{Entry, Unit};
 
 /// It changes only if a host for the old exports would go wrong.
 const VERSION: u32 = 1;
 
-pub fn describe(name: &str, entries: &[Entry], weight_bytes: usize, options: &WasmOptions) -> String {
+pub fn describe(name: &str, unit: &Unit, weight_bytes: u64, options: &WasmOptions) -> String {
     let description = json!({
         "version": VERSION,
         "name": name,
         "relaxed_simd": options.relaxed_simd,
-        "weights": { "beside": options.weights_beside, "bytes": weight_bytes },
-        "functions": Vec::from_iter(entries.iter().map(function)),
+        "weights": { "beside": options.has_weights_beside(), "bytes": weight_bytes },
+        "functions": Vec::from_iter(unit.entries.iter().map(function)),
+        "launches": Vec::from_iter(unit.launches.iter().map(|nodes| Vec::from_iter(nodes.iter().map(|name| &**name)))),
     });
     description.to_string()
 }

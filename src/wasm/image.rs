@@ -75,7 +75,7 @@ impl Image {
         image.tables = image.constant(&unit.tables);
         image.ports = unit.entries.iter().map(|entry| image.constant(&ports(entry, &mut texts))).collect();
         (image.messages, image.message_count) = (image.constant(&messages::table(&texts)), texts.len());
-        let json = description::describe(name, &unit.entries, weights.len(), options);
+        let json = description::describe(name, unit, weights.bytes, options);
         image.description = image.constant((json + "\0").as_bytes());
 
         let most = |size: fn(&Entry) -> usize| unit.entries.iter().map(size).max().unwrap_or(0);
@@ -89,8 +89,8 @@ impl Image {
         image.frame = take(most(|entry| entry.frame_bytes));
         let tensors = most(|entry| entry.signature.inputs.len() + entry.signature.outputs.len());
         (image.tensors, image.allocated) = (take(tensors * tensor::BYTES as usize), take(8 * tensors));
-        (image.weights, image.heap) = (take(weights.len()), take(0));
-        image.stamp = (image.weights + (weights.len() - STAMP_BYTES) as i64, i64::from_le_bytes(weights.stamp));
+        (image.weights, image.heap) = (take(0), take(0) + weights.bytes.next_multiple_of(CACHE_LINE as u64) as i64);
+        image.stamp = (image.weights + (weights.bytes - STAMP_BYTES) as i64, weights.stamp);
         if image.heap > heap::END { Err(over_memory(image.heap)) } else { Ok(image) }
     }
 

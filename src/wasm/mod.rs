@@ -11,7 +11,7 @@ mod weights;
 use std::fmt;
 use std::path::Path;
 
-use fuselift_ir::{Error, ErrorKind, Graph, Result};
+use fuselift_ir::{Error, ErrorKind, Graph, Literal, Result};
 
 use crate::backend::wasm::{Code, capabilities};
 use crate::compile::ExportOptions;
@@ -23,7 +23,7 @@ use image::Image;
 use weights::Weights;
 
 /// Engines for JavaScript load no module of more than 1 GiB, and the code needs some of that.
-const MOST_WEIGHT_BYTES_INSIDE: usize = 1_000_000_000;
+const MOST_WEIGHT_BYTES_INSIDE: u64 = 1_000_000_000;
 
 /// A WebAssembly module with the kernels, the plan and the weights. It has no imports, and needs SIMD128.
 ///
@@ -47,6 +47,7 @@ pub struct WasmModule {
 pub struct WasmOptions {
     relaxed_simd: bool,
     weights_beside: bool,
+    defers_weights: bool,
 }
 
 impl WasmOptions {
@@ -64,6 +65,16 @@ impl WasmOptions {
     pub fn weights_beside(self, weights_beside: bool) -> WasmOptions {
         WasmOptions { weights_beside, ..self }
     }
+
+    /// With `true`, the weights are beside the module, and each is read and packed only when it is
+    /// [loaded](WasmModule::placed_weights). The module then has no checksum of them, only their length.
+    pub fn defer_weights(self, defers_weights: bool) -> WasmOptions {
+        WasmOptions { defers_weights, ..self }
+    }
+
+    fn has_weights_beside(&self) -> bool {
+        self.weights_beside || self.defers_weights
+    }
 }
 
 impl WasmModule {
@@ -75,26 +86,29 @@ impl WasmModule {
             return Err(invalid(format!("WebAssembly has no feature set {}", options.feature_sets()[0])));
         }
         let coverage = Coverage { dense_only: true, ..options.coverage.clone() };
-        let ahead = |graph| Ahead::new(graph, &options.compile, &coverage);
+        let mut compile = options.compile.clone();
+        compile.defers_weights = wasm.defers_weights;
+        let ahead = |graph| Ahead::new(graph, &compile, &coverage);
         let functions: Vec<Ahead> = functions.iter().map(ahead).collect::<Result<_>>()?;
-        let mut unit = standalone::lower(&functions, &[capabilities(wasm.relaxed_simd)])?;
+        let mut unit = standalone::lower(&functions, &[capabilities(wasm.relaxed_simd)], true)?;
         check_weight_bytes(unit.weight_bytes, wasm)?;
 
-        let weights = Weights::new(std::mem::take(&mut unit.weights));
+        let weights = Weights::new(std::mem::take(&mut unit.weights), wasm.defers_weights);
         let image = Image::new(&unit, &weights, &options.name, wasm)?;
         let mut code = Code::new();
         for (number, member) in unit.functions.iter().enumerate() {
             match member {
                 Member::Linked(function) => add(&mut code, &format!("plan{number}"), function)?,
                 Member::Kernel(_, function) => add(&mut code, &format!("kernel{number}"), function)?,
+                Member::Hook => code.add_hook("hooks"),
             };
         }
         exports::add(&mut code, &unit, &image, wasm)?;
 
         let mut data = vec![(image.tables as u32, vec![&image.bytes[..]])];
-        data.extend((!wasm.weights_beside).then(|| (image.weights as u32, weights.pieces().collect())));
+        data.extend((!wasm.has_weights_beside()).then(|| (image.weights as u32, weights.pieces().collect())));
         let bytes = code.finish(image.heap as u64, &data);
-        Ok(WasmModule { bytes, weights: wasm.weights_beside.then_some(weights) })
+        Ok(WasmModule { bytes, weights: wasm.has_weights_beside().then_some(weights) })
     }
 
     /// The contents of the `.wasm` file.
@@ -107,21 +121,30 @@ impl WasmModule {
         self.weights.iter().flat_map(Weights::pieces)
     }
 
+    /// The same as [`weights`](Self::weights), as tensors and their offsets, with zeros between them.
+    /// [Loading](Literal::loaded) deferred ones in turn takes only the memory for one.
+    pub fn placed_weights(&self) -> &[(u64, Literal)] {
+        self.weights.as_ref().map_or(&[], |weights| &weights.placed)
+    }
+
     /// Writes the module, and any weights beside it to the same path with `.data` added. Neither
     /// replaces a file before both are whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, beside) = (path.as_ref(), path.as_ref().with_added_extension("data"));
         match &self.weights {
-            Some(_) => crate::files::replace(&[(&beside, &Vec::from_iter(self.weights())), (path, &[&self.bytes])]),
+            Some(weights) => {
+                let weights = weights.loaded()?;
+                crate::files::replace(&[(&beside, &Vec::from_iter(weights.pieces())), (path, &[&self.bytes])])
+            }
             None => crate::files::replace(&[(path, &[&self.bytes])]),
         }
     }
 }
 
-fn check_weight_bytes(bytes: usize, options: &WasmOptions) -> Result<()> {
+fn check_weight_bytes(bytes: u64, options: &WasmOptions) -> Result<()> {
     match bytes {
         _ if bytes as i64 > heap::END => Err(over_memory(bytes as i64)),
-        _ if bytes > MOST_WEIGHT_BYTES_INSIDE && !options.weights_beside => {
+        _ if bytes > MOST_WEIGHT_BYTES_INSIDE && !options.has_weights_beside() => {
             let cause = format!("{bytes} bytes of weights are over the limit of 1 GB inside a WebAssembly module");
             Err(Error::new(ErrorKind::OverLimit, cause + ": put them beside it"))
         }
@@ -148,7 +171,6 @@ mod tests {
     use super::*;
 
     #[test]
-    #[cfg(target_pointer_width = "64")]
     fn too_many_weights_are_refused_by_name() {
         let (inside, beside) = (WasmOptions::new(), WasmOptions::new().weights_beside(true));
         assert!(check_weight_bytes(3 << 30, &inside).unwrap_err().to_string().contains("beside"));

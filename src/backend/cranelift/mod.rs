@@ -28,14 +28,7 @@ use crate::target::{Capabilities, FeatureSet};
 const CONVENTION: CallConv = CallConv::SystemV;
 
 pub fn capabilities(features: FeatureSet) -> Capabilities {
-    Capabilities {
-        vector_bytes: 16,
-        vector_registers: if features == FeatureSet::Neon { 32 } else { 16 },
-        fma: features.has_fma(),
-        half_conversion: false,
-        streaming_stores: false,
-        keeps_order: true,
-    }
+    Capabilities::of_128_bits(features)
 }
 
 /// Compiles a function that is valid for [`capabilities`].

@@ -2,8 +2,9 @@
 
 use wasm_encoder::Instruction::{self, *};
 use wasm_encoder::{
-    CodeSection, ConstExpr, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
-    MemorySection, MemoryType, Module, NameMap, NameSection, Section, SectionId, TypeSection, ValType,
+    CodeSection, ConstExpr, ElementSection, Elements, Encode, ExportKind, ExportSection, FunctionSection,
+    GlobalSection, GlobalType, MemorySection, MemoryType, Module, NameMap, NameSection, RefType, Section, SectionId,
+    TableSection, TableType, TypeSection, ValType,
 };
 
 use super::PAGE_BYTES;
@@ -16,6 +17,8 @@ pub struct Code {
     functions: FunctionSection,
     bodies: CodeSection,
     exports: ExportSection,
+    tables: TableSection,
+    hook_type: Option<u32>,
     names: NameMap,
     constants: Constants,
 }
@@ -24,8 +27,8 @@ impl Code {
     pub fn new() -> Code {
         let mut types = TypeSection::new();
         types.ty().function([ValType::I64; 4], [ValType::I64]);
-        let (functions, bodies, exports, names, constants) = Default::default();
-        Code { types, functions, bodies, exports, names, constants }
+        let (functions, bodies, exports, tables, hook_type, names, constants) = Default::default();
+        Code { types, functions, bodies, exports, tables, hook_type, names, constants }
     }
 
     /// Profilers show the name. It fails only if the function is too large for an engine.
@@ -37,6 +40,20 @@ impl Code {
     /// A function of the usual type, for what the loops IR cannot say.
     pub fn add_instructions(&mut self, name: &str, instructions: &[Instruction]) -> u32 {
         self.push(name, 0, &without_locals(instructions))
+    }
+
+    /// A function of the usual type that passes its first word to the `(i32) -> ()` in an exported table of
+    /// one slot. That does nothing until a host replaces it. A module can have only one.
+    pub fn add_hook(&mut self, table_name: &str) -> u32 {
+        self.types.ty().function([ValType::I32], []);
+        let ty = self.types.len() - 1;
+        let call = CallIndirect { type_index: ty, table_index: 0 };
+        let hook = self.add_instructions("hook", &[LocalGet(0), I32WrapI64, I32Const(0), call, I64Const(0)]);
+        let element_type = RefType::FUNCREF;
+        self.tables.table(TableType { element_type, table64: false, minimum: 1, maximum: Some(1), shared: false });
+        self.exports.export(table_name, ExportKind::Table, 0);
+        self.hook_type = Some(ty);
+        hook
     }
 
     /// Exports a function with parameters and a result of I32 or I64. I32 is unsigned.
@@ -67,17 +84,22 @@ impl Code {
         let minimum = memory_bytes.div_ceil(PAGE_BYTES as u64);
         memories.memory(MemoryType { minimum, maximum: None, memory64: false, shared: false, page_size_log2: None });
         self.exports.export("memory", ExportKind::Memory, 0);
+        let mut elements = ElementSection::new();
+        if let Some(ty) = self.hook_type {
+            let idle = self.push("idle", ty, &without_locals(&[]));
+            elements.active(None, &ConstExpr::i32_const(0), Elements::Functions([idle][..].into()));
+        }
+        names.functions(&self.names);
         let mut constants = Vec::from_iter(self.constants);
         constants.sort_unstable_by_key(|&(_, number)| number);
         for (bits, _) in constants {
             let ty = GlobalType { val_type: ValType::V128, mutable: true, shared: false };
             globals.global(ty, &ConstExpr::v128_const(bits as i128));
         }
-        names.functions(&self.names);
 
         let mut module = Module::new();
-        module.section(&self.types).section(&self.functions).section(&memories).section(&globals);
-        module.section(&self.exports).section(&self.bodies);
+        module.section(&self.types).section(&self.functions).section(&self.tables).section(&memories);
+        module.section(&globals).section(&self.exports).section(&elements).section(&self.bodies);
         let mut bytes = module.finish();
         append_data(&mut bytes, data);
         names.append_to(&mut bytes);

@@ -62,7 +62,7 @@ impl Ahead {
         graph.verify()?;
         let mut fused = Vec::new();
         let root = run_passes(graph, options, &mut fused, &mut Vec::new())?;
-        let (mut plan, routines) = plan::plan(&root, &fused)?;
+        let (mut plan, routines) = plan::plan(&root, &fused, options.defers_weights)?;
         let is_steady = is_model(graph, &fused);
 
         let fused = fused.into_iter().map(|kernel| Subject::Fused(kernel.into()));

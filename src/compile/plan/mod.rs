@@ -43,6 +43,7 @@ struct Planner<'a> {
     prologue: Option<Program>,
     checks: Vec<Constraint>,
     constants: Vec<(u32, Literal)>,
+    defers_weights: bool,
     /// Those of the arena that the call starts with.
     temporaries: Vec<(Slot, Operand)>,
     arena_bytes: Option<Operand>,
@@ -50,8 +51,8 @@ struct Planner<'a> {
     free_blocks: Vec<usize>,
 }
 
-pub fn plan(part: &Part, kernels: &[Kernel]) -> Result<(Plan, Vec<Routine>)> {
-    let (signature, mut planner) = (part.graph.signature(), Planner { kernels, ..Planner::default() });
+pub fn plan(part: &Part, kernels: &[Kernel], defers_weights: bool) -> Result<(Plan, Vec<Routine>)> {
+    let (signature, mut planner) = (part.graph.signature(), Planner { kernels, defers_weights, ..Planner::default() });
     let bindings = bind_symbols(signature, &mut planner.sizes);
     let inputs = signature.inputs.iter().map(|input| planner.slot(&input.ty, true)).collect::<Result<Vec<_>>>()?;
     let input_sizes = planner.sizes.take_program();

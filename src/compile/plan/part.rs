@@ -159,7 +159,7 @@ impl<'p, 'a> PartPlanner<'p, 'a> {
                 Storage::Output(output) if !is_branch => self.open(output)?,
                 Storage::Constant(position) => self.constant(graph.constant(position).clone())?,
                 Storage::Packed(node) if let Some(packing) = self.part.fusion.layouts.packing(node) => {
-                    self.constant(packing.literal(graph)?)?
+                    self.constant(packing.literal(graph, self.planner.defers_weights)?)?
                 }
                 _ => continue,
             };
@@ -179,6 +179,7 @@ impl<'p, 'a> PartPlanner<'p, 'a> {
 
     fn constant(&mut self, literal: Literal) -> Result<Slot> {
         let slot = self.planner.slot(&literal.ty(), false)?;
+        let literal = if self.planner.defers_weights { literal } else { literal.loaded()? };
         self.planner.constants.push((slot.address, literal));
         Ok(slot)
     }
