@@ -36,6 +36,9 @@ mod scalar;
 mod indexing;
 
 #[cfg(feature = "compiler")]
+mod lines;
+
+#[cfg(feature = "compiler")]
 mod simplify;
 
 #[cfg(feature = "compiler")]

@@ -1,7 +1,6 @@
 //! Machine code as text, for dumps and for tests of the instructions chosen.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use iced_x86::{
     Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, MemorySize, MemorySizeOptions, OpKind,
@@ -13,12 +12,16 @@ use crate::target::FeatureSet;
 
 /// Intel syntax, with a label at each jump target and each constant's value beside its use.
 /// aarch64 code comes as `.inst` directives, which any assembler turns back into an object file.
-pub fn disassemble(code: &MachineCode, features: FeatureSet) -> String {
+///
+/// The line of each instruction comes with its offset.
+pub fn assembly_lines(code: &MachineCode, features: FeatureSet) -> Vec<(Option<usize>, String)> {
     let instructions = &code.bytes[..code.instruction_bytes];
     if features == FeatureSet::Neon {
-        let (words, constants) = (instructions.chunks(4), code.bytes[code.instruction_bytes..].chunks(4));
-        let lines = words.map(|word| (".inst", word)).chain(constants.map(|word| (".word", word)));
-        return lines.map(|(directive, word)| format!("    {directive} {:#010x}\n", little_endian(word))).collect();
+        let line = |(offset, word): (usize, &[u8])| match offset < code.instruction_bytes {
+            true => (Some(offset), format!("    .inst {:#010x}", little_endian(word))),
+            false => (None, format!("    .word {:#010x}", little_endian(word))),
+        };
+        return (0..).step_by(4).zip(code.bytes.chunks(4)).map(line).collect();
     }
     let instructions: Vec<Instruction> = Decoder::new(64, instructions, DecoderOptions::NONE).into_iter().collect();
     let is_jump = |instruction: &&Instruction| instruction.op0_kind() == OpKind::NearBranch64;
@@ -26,19 +29,22 @@ pub fn disassemble(code: &MachineCode, features: FeatureSet) -> String {
     let constants = numbered("constant", instructions.iter().filter_map(constant_address));
     let mut formatter = formatter(Names(labels.clone().into_iter().chain(constants).collect()));
 
-    let mut text = String::new();
+    let mut lines = Vec::new();
     for instruction in &instructions {
-        if let Some(label) = labels.get(&instruction.ip()) {
-            _ = writeln!(text, "{label}:");
-        }
-        let mut line = String::new();
+        lines.extend(labels.get(&instruction.ip()).map(|label| (None, format!("{label}:"))));
+        let mut line = String::from("    ");
         formatter.format(instruction, &mut line);
-        _ = match constant_read_by(instruction, &code.bytes) {
-            Some(constant) => writeln!(text, "    {line:<52} ; {constant}"),
-            None => writeln!(text, "    {line}"),
-        };
+        if let Some(constant) = constant_read_by(instruction, &code.bytes) {
+            line = format!("{line:<56} ; {constant}");
+        }
+        lines.push((Some(instruction.ip() as usize), line));
     }
-    text
+    lines
+}
+
+#[cfg(test)]
+pub fn disassemble(code: &MachineCode, features: FeatureSet) -> String {
+    assembly_lines(code, features).into_iter().map(|(_, line)| line + "\n").collect()
 }
 
 struct Names(BTreeMap<u64, String>);

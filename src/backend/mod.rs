@@ -6,15 +6,21 @@ pub(crate) mod conformance;
 pub mod cranelift;
 #[cfg(not(target_family = "wasm"))]
 mod disassemble;
+#[cfg_attr(target_family = "wasm", allow(dead_code))]
+mod spans;
 #[cfg(feature = "wasm")]
 pub mod wasm;
 #[cfg(feature = "x86")]
 pub mod x86;
 
 #[cfg(target_family = "wasm")]
-pub use cranelift::disassemble;
+pub use cranelift::assembly_lines;
 #[cfg(not(target_family = "wasm"))]
+pub use disassemble::assembly_lines;
+#[cfg(test)]
 pub use disassemble::disassemble;
+#[cfg_attr(target_family = "wasm", allow(unused_imports))]
+pub use spans::{Purpose, Role, Spans};
 
 use crate::loops::Function;
 use crate::target::{Capabilities, FeatureSet};
@@ -58,6 +64,15 @@ impl Emitter {
             Emitter::Cranelift => cranelift::compile(function, features),
             #[cfg(feature = "x86")]
             Emitter::X86 => x86::compile(function, features),
+        }
+    }
+
+    /// The same code, and what each part of it is for.
+    pub fn compile_with_spans(self, function: &Function, features: FeatureSet) -> Result<(MachineCode, Spans), String> {
+        match self {
+            Emitter::Cranelift => cranelift::compile_with_spans(function, features),
+            #[cfg(feature = "x86")]
+            Emitter::X86 => x86::compile_with_spans(function, features),
         }
     }
 }

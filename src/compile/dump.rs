@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fuselift_ir::{Error, ErrorKind, Graph, Result};
 use rustc_hash::FxHashSet;
 
-use super::Jit;
-use crate::backend::{Emitter, cranelift, disassemble};
-use crate::fuse::fuse;
+use super::{Jit, labels};
+use crate::backend::Emitter;
+use crate::fuse::{Fusion, fuse};
 use crate::runtime::{Executable, View};
 
 /// A level of the compiler that can be shown as text.
@@ -79,28 +79,21 @@ impl Executable {
         };
         Ok(match stage {
             Stage::Graph => format!("{:#}", jit.graph),
-            Stage::Simplified => jit.for_each_graph(|graph| format!("{graph:#}")),
+            Stage::Simplified => jit.for_each_graph(|graph, _, _| format!("{graph:#}")),
             Stage::Fused => {
-                let mut first = 0;
-                jit.for_each_graph(|graph| {
-                    let fusion = fuse(graph, jit.options.fuse);
-                    first += fusion.groups.len();
-                    fusion.display(graph, first - fusion.groups.len()).to_string()
-                })
+                jit.for_each_graph(|graph, fusion, first| labels::beside(&fusion.lines(graph, first), graph))
             }
-            Stage::Dot => {
-                let mut first = 0;
-                jit.for_each_graph(|graph| {
-                    let fusion = fuse(graph, jit.options.fuse);
-                    let (numbers, own_first) = (fusion.group_of_each_node(), first);
-                    first += fusion.groups.len();
-                    graph.to_dot(|node| Some(own_first + numbers[node.index()]?))
-                })
-            }
+            Stage::Dot => jit.for_each_graph(|graph, fusion, first| {
+                let numbers = fusion.group_of_each_node();
+                graph.to_dot(|node| Some(first + numbers[node.index()]?))
+            }),
             Stage::Kernel => {
-                let texts =
-                    jit.kernels.iter().map(ToString::to_string).chain(jit.routines.iter().map(ToString::to_string));
-                texts.enumerate().map(|(number, text)| format!("kernel {number}:\n{text}")).collect()
+                let mut text = String::new();
+                for kernel in 0..jit.kernels.len() + jit.routines.len() {
+                    let own = self.inspect(kernel, &[])?;
+                    _ = write!(text, "kernel {kernel}:\n{}", labels::beside(&own.lines(stage)?, own.graph()));
+                }
+                text
             }
             Stage::Plan => self.plan().to_string(),
             Stage::Schedule | Stage::Loops | Stage::Clif | Stage::Asm => {
@@ -123,44 +116,32 @@ impl Executable {
 }
 
 impl Jit {
-    /// The text of the simplified function, and then that of each subgraph, under a comment.
-    fn for_each_graph(&self, mut show: impl FnMut(&Graph) -> String) -> String {
-        let title = |number: usize| if number == 0 { String::new() } else { format!("\n# subgraph {number}\n") };
-        self.simplified.iter().enumerate().map(|(number, graph)| title(number) + &show(graph)).collect()
+    /// The text of the simplified function, and then that of each subgraph, under a comment. `show`
+    /// also gets the graph's groups, and the number of the first among all kernels.
+    fn for_each_graph(&self, show: impl Fn(&Graph, &Fusion, usize) -> String) -> String {
+        let (mut text, mut first) = (String::new(), 0);
+        for (number, graph) in self.simplified.iter().enumerate() {
+            if number > 0 {
+                _ = write!(text, "\n# subgraph {number}\n");
+            }
+            let fusion = fuse(graph, self.options.fuse);
+            text += &show(graph, &fusion, first);
+            first += fusion.groups.len();
+        }
+        text
     }
 
     fn variant_text(&self, stage: Stage, kernel: usize, arguments: &[i64], in_place: bool) -> Result<String> {
         let emitter = if stage == Stage::Clif { Emitter::Cranelift } else { self.emitter };
-        let mut text = format!(
-            "; kernel {kernel}{}: {} on {}\n",
+        let own = self.inspect(kernel, arguments, in_place)?;
+        let with_sources = if stage == Stage::Schedule { labels::beside } else { labels::above };
+        Ok(format!(
+            "; kernel {kernel}{}: {} on {}\n{}",
             if in_place { ", in place" } else { "" },
             emitter.name(),
-            self.features
-        );
-        let (schedule, guards, function) = match self.routine(kernel) {
-            Some(routine) => match self.specialise_routine(routine, arguments, emitter) {
-                (Some(own), guards) => (own.to_string(), guards, self.lower_routine(&own, emitter)),
-                (None, guards) => (String::new(), guards, Ok(Default::default())),
-            },
-            None => {
-                let (schedule, guards) = self.specialise(kernel, arguments, in_place, emitter);
-                (schedule.to_string(), guards, self.lower(&schedule, emitter))
-            }
-        };
-        match stage {
-            Stage::Loops => text += &function?.to_string(),
-            Stage::Clif => text += &cranelift::clif_text(&function?, self.features).map_err(super::internal)?,
-            Stage::Asm => text += &disassemble(&self.emit(&function?)?, self.features),
-            _ => {
-                let guards: Vec<String> = guards.iter().map(ToString::to_string).collect();
-                _ = write!(
-                    text,
-                    "  when: {}\n{schedule}",
-                    if guards.is_empty() { "always".into() } else { guards.join(", ") }
-                );
-            }
-        }
-        Ok(text)
+            self.features,
+            with_sources(&own.lines(stage)?, own.graph())
+        ))
     }
 }
 

@@ -8,13 +8,15 @@ mod arena;
 mod cached;
 mod dump;
 mod in_place;
+mod inspect;
+mod labels;
 mod options;
 mod plan;
 mod routines;
 mod sizes;
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fuselift_ir::{Error, ErrorKind, Graph, Result, interpret};
 use rustc_hash::FxHashMap;
@@ -23,20 +25,24 @@ pub use ahead::ExportOptions;
 pub(crate) use cached::ExecutableCache;
 pub use dump::Stage;
 pub use options::{Backend, CompileOptions};
+#[allow(unused_imports)]
+pub(crate) use {
+    crate::lines::Line,
+    inspect::{CodeFacts, Inspection},
+};
 
 use crate::backend::{Emitter, MachineCode};
 use crate::cache::{KernelCache, Key, Subject};
 use crate::fuse::fuse;
 use crate::indexing::{Facts, Guard};
 use crate::kernel::{self, Kernel};
-use crate::loops::routine::Routine;
 use crate::loops::{self, Function};
 use crate::runtime::variant::{KernelSource, Variant};
 use crate::runtime::{self, Evaluator, Executable, View};
 use crate::schedule::{Schedule, schedule};
 use crate::simplify::simplify;
 use crate::target::{Capabilities, FeatureSet};
-use plan::Part;
+use plan::{Part, PlannedRoutine};
 
 impl Executable {
     /// Compiles a function.
@@ -63,6 +69,7 @@ impl Executable {
             options: options.clone(),
             graph: graph.clone(),
             simplified,
+            sourced: OnceLock::new(),
         };
         let threads = options.threads;
         let function = runtime::Function { plan, features, source: Box::new(jit), evaluator, threads, variants };
@@ -91,6 +98,7 @@ fn run_passes(
     let (own, bindings): (Vec<Kernel>, Vec<_>) = built.collect::<Result<_>>()?;
     let first_kernel = kernels.len();
     kernels.extend(own);
+    let number = for_dumps.len();
     for_dumps.push(simplified.clone());
 
     let mut inner: FxHashMap<_, Vec<Part>> = FxHashMap::default();
@@ -99,7 +107,7 @@ fn run_passes(
             inner.entry(node).or_default().push(run_passes(subgraph, options, kernels, for_dumps)?);
         }
     }
-    Ok(Part { graph: simplified, abbreviations, fusion, first_kernel, bindings, inner })
+    Ok(Part { number, graph: simplified, abbreviations, fusion, first_kernel, bindings, inner })
 }
 
 /// Whether it multiplies and has weights. Its sizes then tend to drift, and its kernels are many.
@@ -111,7 +119,7 @@ fn is_model(graph: &Graph, kernels: &[Kernel]) -> bool {
 struct Jit {
     kernels: Vec<Arc<Kernel>>,
     /// They are numbered after the fused kernels.
-    routines: Vec<Routine>,
+    routines: Vec<PlannedRoutine>,
     is_model: bool,
     emitter: Emitter,
     features: FeatureSet,
@@ -123,6 +131,8 @@ struct Jit {
     graph: Graph,
     /// The function and then its subgraphs, in the order of their kernels.
     simplified: Vec<Graph>,
+    /// Filled by the first dump that needs it.
+    sourced: OnceLock<Result<Vec<inspect::SourcedKernel>>>,
 }
 
 impl KernelSource for Jit {
@@ -131,7 +141,7 @@ impl KernelSource for Jit {
             dump::write_variant(self, kernel, arguments, false)?;
             return self.routine_variant(routine, arguments);
         }
-        let (schedule, guards) = self.specialise(kernel, arguments, in_place, self.emitter);
+        let (schedule, guards) = self.specialise(&self.kernels[kernel], arguments, in_place, self.emitter);
         let mut variant = sizes::variant(&schedule, &guards, arguments.len())?;
         if !schedule.phases.is_empty() {
             let (emitter, features, max_lanes) = (self.emitter, self.features, self.max_lanes);
@@ -146,9 +156,15 @@ impl KernelSource for Jit {
 
 impl Jit {
     /// The loop nests for these arguments, and the guards that tell which others they are right for.
-    fn specialise(&self, kernel: usize, arguments: &[i64], in_place: bool, emitter: Emitter) -> (Schedule, Vec<Guard>) {
+    fn specialise(
+        &self,
+        kernel: &Kernel,
+        arguments: &[i64],
+        in_place: bool,
+        emitter: Emitter,
+    ) -> (Schedule, Vec<Guard>) {
         let facts = Facts::from_example(arguments).steady(self.is_model);
-        let schedule = schedule(&self.kernels[kernel], &facts, emitter.capabilities(self.features), self.max_lanes);
+        let schedule = schedule(kernel, &facts, emitter.capabilities(self.features), self.max_lanes);
         (Schedule { in_place, ..schedule }, facts.into_guards())
     }
 

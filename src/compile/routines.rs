@@ -13,7 +13,7 @@ use crate::runtime::variant::Variant;
 impl Jit {
     /// The routine with this kernel number, unless that is a fused kernel's.
     pub(super) fn routine(&self, kernel: usize) -> Option<Routine> {
-        Some(self.routines[kernel.checked_sub(self.kernels.len())?])
+        Some(self.routines[kernel.checked_sub(self.kernels.len())?].routine)
     }
 
     pub(super) fn routine_variant(&self, routine: Routine, arguments: &[i64]) -> Result<Variant> {

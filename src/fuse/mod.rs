@@ -25,6 +25,7 @@ use crate::layout::Layouts;
 pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
 use cost::Estimate;
 pub use group::{Group, Root};
+pub use print::node_line;
 
 pub struct Fusion {
     /// In an order in which they can run.

@@ -6,30 +6,24 @@ use std::sync::Arc;
 use fuselift_ir::{Graph, NodeId, Op, Origin};
 use rustc_hash::FxHashSet;
 
-use super::group::Group;
+use super::group::{Group, Root};
 use super::{Fusion, Reason};
+use crate::lines::Line;
 
 impl Fusion {
     /// Its groups are the kernels from the number `first` on.
-    pub fn display<'a>(&'a self, graph: &'a Graph, first: usize) -> impl Display + 'a {
-        fmt::from_fn(move |f| {
-            let mut callbacks = self.callbacks.iter().peekable();
-            for number in 0..=self.groups.len() {
-                while let Some(&(_, node)) = callbacks.next_if(|(before, _)| *before == number) {
-                    let title = if let Op::Opaque(_) = graph.op(node) { "callback" } else { "by itself" };
-                    writeln!(f, "{title}:\n  {}", definition(graph, node))?;
-                }
-                let Some(group) = self.groups.get(number) else { break };
-                writeln!(f, "kernel {}:", first + number)?;
-                for part in group.parts() {
-                    part.members.iter().try_for_each(|&node| writeln!(f, "  {}", definition(graph, node)))?;
-                    for root in &part.roots {
-                        writeln!(f, "  store {}: {}", name(graph, root.node), root.reason)?;
-                    }
-                }
+    pub fn lines(&self, graph: &Graph, first: usize) -> Vec<Line> {
+        let (mut lines, mut callbacks) = (Vec::new(), self.callbacks.iter().peekable());
+        for number in 0..=self.groups.len() {
+            while let Some(&(_, node)) = callbacks.next_if(|(before, _)| *before == number) {
+                let title = if let Op::Opaque(_) = graph.op(node) { "callback:" } else { "by itself:" };
+                lines.extend([Line::new(0, title, &[]), node_line(graph, node)]);
             }
-            Ok(())
-        })
+            let Some(group) = self.groups.get(number) else { break };
+            lines.push(Line::new(0, format_args!("kernel {}:", first + number), &[]));
+            lines.extend(group.lines(graph));
+        }
+        lines
     }
 
     /// For each node, the first group that computes it.
@@ -43,6 +37,17 @@ impl Fusion {
 }
 
 impl Group {
+    pub fn lines(&self, graph: &Graph) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for part in self.parts() {
+            lines.extend(part.members.iter().map(|&node| node_line(graph, node)));
+            for Root { node, reason, .. } in &part.roots {
+                lines.push(Line::new(1, format_args!("store {}: {reason}", name(graph, *node)), &[*node]));
+            }
+        }
+        lines
+    }
+
     /// What the user calls the things that it computes: a model's nodes, or else the values.
     pub fn node_names(&self, graph: &Graph) -> Vec<Arc<str>> {
         let nodes =
@@ -59,13 +64,14 @@ impl Group {
     }
 }
 
-fn definition(graph: &Graph, node: NodeId) -> String {
+pub fn node_line(graph: &Graph, node: NodeId) -> Line {
     let operands: Vec<String> = graph.operands(node).iter().map(|&operand| name(graph, operand)).collect();
-    let (own, operands, source) = (name(graph, node), operands.join(", "), graph.describe_source(graph.source(node)));
-    match graph.op(node) {
-        Op::Opaque(opaque) => format!("{own} = {}({operands})  # {source}", opaque.callback.name().escape_debug()),
-        op => format!("{own}: {} = {}({operands})  # {source}", graph.ty(node), op.name()),
-    }
+    let (own, operands) = (name(graph, node), operands.join(", "));
+    let text = match graph.op(node) {
+        Op::Opaque(opaque) => format!("{own} = {}({operands})", opaque.callback.name().escape_debug()),
+        op => format!("{own}: {} = {}({operands})", graph.ty(node).to_string().escape_debug(), op.name()),
+    };
+    Line::new(1, text, &[node])
 }
 
 fn name(graph: &Graph, node: NodeId) -> String {

@@ -62,13 +62,30 @@ pub struct Bindings {
 }
 
 pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> Result<(Kernel, Bindings)> {
+    build_into(Expressions::default(), graph, fusion, group, fast_math)
+}
+
+/// An equal kernel, whose expressions know their nodes.
+pub fn build_with_sources(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> Result<Kernel> {
+    let mut exprs = Expressions::default();
+    exprs.sources = Some(Box::default());
+    Ok(build_into(exprs, graph, fusion, group, fast_math)?.0)
+}
+
+fn build_into(
+    exprs: Expressions,
+    graph: &Graph,
+    fusion: &Fusion,
+    group: usize,
+    fast_math: bool,
+) -> Result<(Kernel, Bindings)> {
     let whole = &fusion.groups[group];
     let mut builder = KernelBuilder {
         graph,
         fusion,
         whole,
         group: whole,
-        exprs: Expressions::default(),
+        exprs,
         values: FxHashMap::default(),
         addresses: FxHashMap::default(),
         strided: Vec::new(),
@@ -114,7 +131,9 @@ impl<'a> KernelBuilder<'a> {
             let per_row = !domain.inner_axes().is_empty() && !root.index.iter().any(|dim| domain.reaches_inside(dim));
             let temporary = outputs.is_empty().then_some(Storage::Temporary(root.node));
             for storage in outputs.iter().map(|&output| Storage::Output(output)).chain(temporary) {
-                stores.push(Store { place: self.place(storage, root.node, &root.index)?, value, per_row });
+                let place = self.place(storage, root.node, &root.index)?;
+                self.exprs.attribute_stores(root.node, place.memory);
+                stores.push(Store { place, value, per_row });
             }
         }
         Ok(Nest { domain: domain.clone(), stores })
@@ -126,7 +145,8 @@ impl<'a> KernelBuilder<'a> {
         if let Some(&value) = self.values.get(&key) {
             return Ok(value);
         }
-        let value = match self.storage_of(node) {
+        let (first, storage) = (self.exprs.count(), self.storage_of(node));
+        let value = match storage {
             Some(Storage::Constant(_)) if let Some(place) = self.packed_place(node) => {
                 self.exprs.load(place, self.graph.ty(node).dtype)
             }
@@ -136,6 +156,12 @@ impl<'a> KernelBuilder<'a> {
             }
             None => self.computed(node, index, when)?,
         };
+        match (storage, self.graph.op(node)) {
+            (None, Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) | Op::Window(_)) => {
+                self.exprs.attribute_view(node, value);
+            }
+            _ => self.exprs.attribute(&[node], first, value),
+        }
         self.values.insert(key, value);
         Ok(value)
     }
@@ -264,6 +290,7 @@ impl<'a> KernelBuilder<'a> {
         let (bound, status) = (self.graph.ty(data).shape[axis].clone(), self.bindings.checks.len() as u32);
         let checked = self.exprs.push(Expr::Checked { index: read, bound, when, status }, DType::I64);
         let value = self.value(data, &gathered_index(index, axis, rank, checked.as_lookup()), when)?;
+        self.exprs.attribute_view(node, value);
         Ok(self.exprs.push(Expr::After(checked, value), self.exprs.dtype(value)))
     }
 

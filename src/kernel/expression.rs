@@ -4,6 +4,7 @@ use fuselift_ir::{BinaryOp, CompareOp, DType, Dim, UnaryOp};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::sources::Sources;
 use crate::indexing::{as_lookup, lookup_symbol};
 
 /// A handle into [`Expressions`]. Operands have smaller handles than their users.
@@ -99,6 +100,7 @@ pub enum Expr {
 pub struct Expressions {
     nodes: Vec<(Expr, DType)>,
     interned: FxHashMap<(Expr, DType), ExprId>,
+    pub(super) sources: Option<Box<Sources>>,
 }
 
 impl Expr {
@@ -155,6 +157,10 @@ impl Expressions {
 
     pub fn dtype(&self, id: ExprId) -> DType {
         self.nodes[id.index()].1
+    }
+
+    pub fn count(&self) -> usize {
+        self.nodes.len()
     }
 
     /// Adds an expression, unless it exists already or a known condition makes it needless.
@@ -243,6 +249,7 @@ impl Expressions {
             moved.insert(id, compact.push(expr, self.dtype(id)));
         }
         roots.iter_mut().for_each(|root| **root = moved[root]);
+        compact.sources = self.sources.as_ref().map(|sources| Box::new(sources.moved(&moved)));
         compact
     }
 }
@@ -311,7 +318,7 @@ impl<D: Fn(&Dim) -> Dim, E: FnMut(&mut Expressions, Expr, DType) -> ExprId> Rewr
             *dim = self.dim(exprs, dim);
         }
         let dtype = exprs.dtype(id);
-        let new = (self.finish)(exprs, expr, dtype);
+        let new = exprs.in_place_of(id, |exprs| (self.finish)(exprs, expr, dtype));
         self.done.insert(id, new);
         new
     }

@@ -6,10 +6,11 @@ mod expression;
 mod print;
 mod relax;
 mod signs;
+mod sources;
 
 use fuselift_ir::{DType, Dim, Shape};
 
-pub use build::{Argument, Bindings, Storage, build};
+pub use build::{Argument, Bindings, Storage, build, build_with_sources};
 pub use expression::{Expr, ExprId, Expressions, Finish, Memory, Place, Rewriter};
 pub use print::ExprPrinter;
 

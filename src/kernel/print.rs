@@ -2,36 +2,33 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use fuselift_ir::Dim;
+use fuselift_ir::{Dim, NodeId};
 use rustc_hash::FxHashMap;
 
-use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place};
+use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store};
 use crate::indexing::{axis_symbol, lookup_symbol};
+use crate::lines::Line;
 use crate::scalar::scalar_text;
 
-impl Display for Kernel {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.nests().try_for_each(|nest| self.write_nest(nest, f))
-    }
-}
-
 impl Kernel {
-    fn write_nest(&self, nest: &Nest, f: &mut Formatter<'_>) -> fmt::Result {
-        let domain = &nest.domain;
+    pub fn lines(&self) -> Vec<Line> {
+        self.nests().flat_map(|nest| self.lines_of(nest)).collect()
+    }
+
+    fn lines_of(&self, nest: &Nest) -> Vec<Line> {
+        let (domain, mut printer) = (&nest.domain, ExprPrinter::new(&self.exprs));
         for (title, axes) in [("for", domain.outer_axes()), ("reducing over", domain.inner_axes())] {
             let ranges: Vec<String> =
                 axes.iter().map(|&axis| format!("{} < {}", axis_symbol(axis), domain.extent(axis))).collect();
             if !ranges.is_empty() {
-                writeln!(f, "  {title} {}", ranges.join(", "))?;
+                printer.line(1, format_args!("{title} {}", ranges.join(", ")), &[]);
             }
         }
-        let mut printer = ExprPrinter::new(&self.exprs);
-        for store in &nest.stores {
-            let value = printer.define(store.value, 2, f)?;
-            let note = if store.per_row { "  # once a row" } else { "" };
-            writeln!(f, "    {} = {value}{note}", store.place)?;
+        for Store { place, value, per_row } in &nest.stores {
+            let (name, note) = (printer.define(*value, 2), if *per_row { ", once a row" } else { "" });
+            printer.line(2, format_args!("{place} = {name}{note}"), self.exprs.nodes_of_store(place, *value));
         }
-        Ok(())
+        printer.finish()
     }
 }
 
@@ -48,33 +45,44 @@ impl Display for Place {
 }
 
 /// Writes expressions one a line, numbered in the order in which they are first needed.
-#[derive(Clone)]
 pub struct ExprPrinter<'a> {
-    exprs: &'a Expressions,
+    pub exprs: &'a Expressions,
     numbers: FxHashMap<ExprId, usize>,
     written: usize,
+    lines: Vec<Line>,
 }
 
 impl<'a> ExprPrinter<'a> {
     pub fn new(exprs: &'a Expressions) -> Self {
-        ExprPrinter { exprs, numbers: FxHashMap::default(), written: 0 }
+        ExprPrinter { exprs, numbers: FxHashMap::default(), written: 0, lines: Vec::new() }
     }
 
-    /// Ends a scope: what was written after `earlier` was cloned is written again if it is needed.
-    pub fn forget_since(&mut self, earlier: ExprPrinter) {
-        self.numbers = earlier.numbers;
+    pub fn finish(self) -> Vec<Line> {
+        self.lines
+    }
+
+    pub fn line(&mut self, depth: usize, text: impl Display, nodes: &[NodeId]) {
+        self.lines.push(Line::new(depth, text, nodes));
+    }
+
+    /// What `write` defines is written again if it is needed later.
+    pub fn scope(&mut self, write: impl FnOnce(&mut Self)) {
+        let outside = self.written;
+        write(self);
+        self.numbers.retain(|_, number| *number < outside);
     }
 
     /// Writes the lines that `root` needs and that are not there yet, and returns its name.
-    pub fn define(&mut self, root: ExprId, depth: usize, f: &mut Formatter<'_>) -> Result<String, fmt::Error> {
+    pub fn define(&mut self, root: ExprId, depth: usize) -> String {
         for id in self.exprs.reachable([root], |id| self.numbers.contains_key(&id)) {
             if !self.numbers.contains_key(&id) && !matches!(self.exprs.get(id), Expr::Scalar(_) | Expr::Folded(_)) {
                 self.numbers.insert(id, self.written);
                 self.written += 1;
-                writeln!(f, "{:1$}{2}: {3} = {4}", "", 2 * depth, self.name(id), self.exprs.dtype(id), self.text(id))?;
+                let text = format!("{}: {} = {}", self.name(id), self.exprs.dtype(id), self.text(id));
+                self.line(depth, text, self.exprs.nodes_of(id));
             }
         }
-        Ok(self.name(root))
+        self.name(root)
     }
 
     pub fn name(&self, id: ExprId) -> String {

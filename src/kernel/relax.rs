@@ -15,12 +15,18 @@ pub fn relax(exprs: &mut Expressions, nest: &mut Nest) {
             Expr::Binary(BinaryOp::Mul, a, b) => Some((a, b)),
             _ => None,
         };
+        let absorbing =
+            |exprs: &mut Expressions, term, fused| exprs.in_place_of(term, |exprs| exprs.push(fused, dtype));
         let expr = match expr {
             _ if !matches!(dtype, DType::F32 | DType::F64) => expr,
-            Expr::Binary(BinaryOp::Add, a, c) if let Some((a, b)) = product(exprs, a) => Expr::MulAdd(a, b, c),
-            Expr::Binary(BinaryOp::Add, c, a) if let Some((a, b)) = product(exprs, a) => Expr::MulAdd(a, b, c),
-            Expr::Binary(BinaryOp::Sub, c, a) if let Some((a, b)) = product(exprs, a) => {
-                Expr::MulAdd(a, exprs.push(Expr::Unary(UnaryOp::Neg, b), dtype), c)
+            Expr::Binary(BinaryOp::Add, term, c) | Expr::Binary(BinaryOp::Add, c, term)
+                if let Some((a, b)) = product(exprs, term) =>
+            {
+                return absorbing(exprs, term, Expr::MulAdd(a, b, c));
+            }
+            Expr::Binary(BinaryOp::Sub, c, term) if let Some((a, b)) = product(exprs, term) => {
+                let negated = exprs.push(Expr::Unary(UnaryOp::Neg, b), dtype);
+                return absorbing(exprs, term, Expr::MulAdd(a, negated, c));
             }
             // A divisor that depends on fewer axes is inverted less often than it would divide.
             Expr::Binary(BinaryOp::Div, a, b)

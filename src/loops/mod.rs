@@ -7,11 +7,13 @@ mod lower;
 mod math;
 mod print;
 pub mod routine;
+mod sources;
 mod vectors;
 mod verify;
 mod words;
 
 pub use builder::{Builder, Pass};
 pub use ir::*;
-pub use lower::lower;
+pub use lower::{lower, lower_with_sources};
+pub use sources::{Site, Sources};
 pub use verify::{verify, verify_linked};

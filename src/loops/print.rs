@@ -4,14 +4,21 @@
 use std::fmt::{self, Debug, Display, Formatter};
 
 use super::ir::*;
+use super::{Site, Sources};
+use crate::lines::{Line, merge, write_plain};
+
+impl Function {
+    pub fn lines(&self, sources: &Sources) -> Vec<Line> {
+        let numbers = vec![None; self.values.len()];
+        let mut printer = Printer { function: self, sources, numbers, named: 0, depth: 0, lines: Vec::new() };
+        printer.nested("kernel", None, &self.body, |_| {});
+        printer.lines
+    }
+}
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let numbers = vec![None; self.values.len()];
-        let mut printer = Printer { function: self, numbers, named: 0, depth: 0, text: String::new() };
-        printer.line("kernel {".into());
-        printer.body(&self.body, |_| Vec::new());
-        f.write_str(&printer.text)
+        write_plain(&self.lines(&Sources::default()), f)
     }
 }
 
@@ -27,20 +34,22 @@ impl Display for Type {
 
 struct Printer<'a> {
     function: &'a Function,
+    sources: &'a Sources,
     numbers: Vec<Option<u32>>,
     named: u32,
     depth: usize,
-    text: String,
+    lines: Vec<Line>,
 }
 
 impl Printer<'_> {
-    /// Prints the statements, then the lines that `ending` gives, then the closing brace.
-    fn body(&mut self, block: &[Statement], ending: impl FnOnce(&mut Self) -> Vec<String>) {
+    /// Prints the statements in braces, and before the closing one what `ending` prints.
+    fn nested(&mut self, head: &str, site: Option<Site>, block: &[Statement], ending: impl FnOnce(&mut Self)) {
+        self.line(format_args!("{head} {{"), site);
         self.depth += 1;
         block.iter().for_each(|statement| self.statement(statement));
-        ending(self).into_iter().for_each(|line| self.line(line));
+        ending(self);
         self.depth -= 1;
-        self.line("}".into());
+        self.line("}", site);
     }
 
     fn statement(&mut self, statement: &Statement) {
@@ -61,7 +70,7 @@ impl Printer<'_> {
             Statement::Loop(repeat) => return self.repeat(repeat),
             Statement::Branch(branch) => return self.branch(branch),
         };
-        self.line(line);
+        self.line(line, [statement.site()]);
     }
 
     fn repeat(&mut self, repeat: &Loop) {
@@ -71,10 +80,9 @@ impl Printer<'_> {
         for carried in &repeat.carried {
             head += &format!(", {} = {}", self.name(carried.current), self.name(carried.initial));
         }
-        self.line(head + " {");
-        self.body(&repeat.body, |printer| {
-            let next = printer.list("next", repeat.carried.iter().map(|carried| carried.next));
-            next.into_iter().chain(printer.list("proceed if", repeat.proceed)).collect()
+        self.nested(&head, Some(Site::Value(repeat.counter)), &repeat.body, |printer| {
+            printer.hand_on("next", repeat.carried.iter().map(|carried| carried.next));
+            printer.hand_on("proceed if", repeat.proceed.into_iter());
         });
     }
 
@@ -83,10 +91,16 @@ impl Printer<'_> {
         let mut head =
             format!("{results}if {}{}", if branch.rare { "rarely " } else { "" }, self.name(branch.condition));
         head.extend(self.list(", else", branch.merged.iter().map(|merged| merged.skipped)));
-        self.line(head + " {");
-        self.body(&branch.body, |printer| {
-            printer.list("yield", branch.merged.iter().map(|merged| merged.taken)).into_iter().collect()
+        self.nested(&head, Some(Site::Value(branch.condition)), &branch.body, |printer| {
+            printer.hand_on("yield", branch.merged.iter().map(|merged| merged.taken));
         });
+    }
+
+    /// A line that ends a block, unless it has no values.
+    fn hand_on(&mut self, keyword: &str, values: impl Iterator<Item = Value> + Clone) {
+        if let Some(line) = self.list(keyword, values.clone()) {
+            self.line(line, values.map(Site::Value));
+        }
     }
 
     fn op(&mut self, value: Value) -> String {
@@ -158,8 +172,10 @@ impl Printer<'_> {
         format!("v{number}")
     }
 
-    fn line(&mut self, line: String) {
-        self.text.extend(std::iter::repeat_n("  ", self.depth).chain([line.as_str(), "\n"]));
+    fn line(&mut self, text: impl Display, sites: impl IntoIterator<Item = Site>) {
+        let mut line = Line::new(self.depth, text, &[]);
+        sites.into_iter().for_each(|site| merge(&mut line.nodes, self.sources.of(site)));
+        self.lines.push(line);
     }
 }
 

@@ -14,7 +14,8 @@ impl fmt::Display for Plan {
         for ((what, name, ty), port) in inputs.chain(outputs) {
             let strides = (port.address + 1..).take(if port.is_strided { ty.rank() } else { 0 });
             let strides: Vec<String> = strides.map(|register| format!("r{register}")).collect();
-            writeln!(f, "r{}[{}] = {what} {name:?}: {ty}", port.address, strides.join(", "))?;
+            let ty = ty.to_string();
+            writeln!(f, "r{}[{}] = {what} {name:?}: {}", port.address, strides.join(", "), ty.escape_debug())?;
         }
         for Binding { register, input, from } in &self.bindings {
             let name = &self.signature.inputs[*input].name;

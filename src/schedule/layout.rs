@@ -212,8 +212,10 @@ impl Scheduler<'_> {
         for id in nest.live(exprs).into_iter().filter(|_| is_inner) {
             if let Expr::Reduce(op, value) = *exprs.get(id) {
                 let parts: Vec<_> = copies.iter_mut().map(|copy| copy.expr(exprs, value)).collect();
-                let combined = parts[1..].iter().fold(parts[0], |so_far, &part| exprs.binary(op, so_far, part));
-                let reduced = exprs.push(Expr::Reduce(op, combined), exprs.dtype(id));
+                let reduced = exprs.in_place_of(id, |exprs| {
+                    let combined = parts[1..].iter().fold(parts[0], |so_far, &part| exprs.binary(op, so_far, part));
+                    exprs.push(Expr::Reduce(op, combined), exprs.dtype(id))
+                });
                 copies.iter_mut().for_each(|copy| _ = copy.done.insert(id, reduced));
             }
         }

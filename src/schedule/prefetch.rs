@@ -28,7 +28,7 @@ impl Scheduler<'_> {
             let stride = offset
                 .stride(next)
                 .filter(|stride| *stride != 0 && offset.stride(along).is_some_and(|own| own == 1))?;
-            Some(Statement::Prefetch(place.clone().plus(stride * rows.at_a_time()), self.exprs.dtype(id)))
+            Some(Statement::Prefetch(place.clone().plus(stride * rows.at_a_time()), id))
         };
         let busiest = (1..prefetches.len()).max_by_key(|&position| self.cost(&new_in_stage[position])).unwrap_or(1);
         prefetches[busiest] = new_in_stage[0].iter().filter_map(hint).collect();

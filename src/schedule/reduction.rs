@@ -51,7 +51,7 @@ impl Scheduler<'_> {
             let mut loads = Vec::new();
             for id in kept {
                 let place = self.element_scratch(rows, self.exprs.dtype(id));
-                loads.push((id, self.exprs.load(place.clone(), self.exprs.dtype(id))));
+                loads.push((id, self.exprs.load_copy(id, place.clone())));
                 stage.writes.push(Write::new(place, id));
             }
             stage.replace(&mut self.exprs, &rows.known);
@@ -121,7 +121,7 @@ impl Scheduler<'_> {
     /// The write that puts `value` in scratch, where it stands for `id` from then on.
     fn keep_for_row(&mut self, rows: &mut Rows, id: ExprId, value: ExprId) -> Write {
         let place = self.row_scratch(rows, self.exprs.dtype(id));
-        rows.known.insert(id, self.exprs.load(place.clone(), self.exprs.dtype(id)));
+        rows.known.insert(id, self.exprs.load_copy(id, place.clone()));
         Write::new(place, value)
     }
 
@@ -138,10 +138,10 @@ impl Scheduler<'_> {
                 None => Statement::nested(&rows.inner, rows.for_each(each_point)),
             };
         }
-        let folded = |reduction: &Reduction| {
+        let folded = |&Reduction { op, result: id, .. }: &Reduction| {
             let result =
-                self.exprs.push(Expr::Folded(reduction.result.index() as u32), self.exprs.dtype(reduction.result));
-            Accumulator { op: reduction.op, result }
+                self.exprs.in_place_of(id, |exprs| exprs.push(Expr::Folded(id.index() as u32), exprs.dtype(id)));
+            Accumulator { op, result }
         };
         let accumulators: Vec<Accumulator> = reductions.iter().map(folded).collect();
         let results = reductions.iter().map(|reduction| reduction.result).zip(accumulators.clone());
@@ -165,7 +165,9 @@ impl Scheduler<'_> {
 
         let (mut start, mut join) = (Vec::new(), Vec::new());
         for (id, accumulator) in results {
+            let first = self.exprs.count();
             let total = self.total(rows, &accumulator, &mut start, &mut join);
+            self.exprs.inherit(id, first, total);
             rows.known.insert(id, total);
         }
         let (mut around, mut within) = (rows.inner[..position].to_vec(), rows.inner[position..].to_vec());
@@ -232,7 +234,8 @@ impl Scheduler<'_> {
     /// Adds the writes that start a total in scratch and that join a block to it, and returns its final value.
     fn total(&mut self, rows: &Rows, block: &Accumulator, start: &mut Vec<Write>, join: &mut Vec<Write>) -> ExprId {
         let (op, dtype, is_inexact) = (block.op, self.exprs.dtype(block.result), self.is_inexact_sum(block));
-        let nothing = self.exprs.push(Expr::Scalar(identity(op, dtype)), dtype);
+        let nothing =
+            self.exprs.in_place_of(block.result, |exprs| exprs.push(Expr::Scalar(identity(op, dtype)), dtype));
         let mut cell = || {
             let place = self.row_scratch(rows, dtype);
             start.push(Write::new(place.clone(), nothing));

@@ -54,9 +54,9 @@ impl Scheduler<'_> {
             };
             if moves(&place) {
                 let scratch = self.element_scratch(rows, dtype);
-                rows.known.insert(id, self.exprs.load(scratch.clone(), dtype));
+                rows.known.insert(id, self.exprs.load_copy(id, scratch.clone()));
                 before.push(self.transpose(
-                    dtype,
+                    id,
                     [place, scratch],
                     &across_rows,
                     &in_row,
@@ -65,10 +65,9 @@ impl Scheduler<'_> {
             }
         }
         for write in stages.passes.iter_mut().flat_map(|stage| &mut stage.writes) {
-            let dtype = self.exprs.dtype(write.value);
-            let scratch = self.element_scratch(rows, dtype);
+            let scratch = self.element_scratch(rows, self.exprs.dtype(write.value));
             let tensor = std::mem::replace(&mut write.place, scratch.clone());
-            after.push(self.transpose(dtype, [scratch, tensor], &in_row, &across_rows, &rows.length()));
+            after.push(self.transpose(write.value, [scratch, tensor], &in_row, &across_rows, &rows.length()));
         }
         [before, after]
     }

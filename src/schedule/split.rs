@@ -8,7 +8,7 @@ use super::stages::{Stage, Stages};
 use super::tasks::is_last;
 use super::{Layout, Scheduler, Write, tuning};
 use crate::indexing::{as_axis, axis_dim, with_axis};
-use crate::kernel::{Expr, Memory, Nest, Rewriter, Store};
+use crate::kernel::{Expr, Expressions, Memory, Nest, Rewriter, Store};
 
 struct Chunks {
     /// The position among the inner axes of the one that is cut.
@@ -37,15 +37,17 @@ impl Scheduler<'_> {
             let chunk = partial.domain.add(&chunks.count.into(), false);
             combine.domain.add(&chunks.count.into(), true);
             for reduction in &stage.reductions {
-                let dtype = self.exprs.dtype(reduction.result);
+                let (id, dtype) = (reduction.result, self.exprs.dtype(reduction.result));
+                let reduce =
+                    |value| move |exprs: &mut Expressions| exprs.push(Expr::Reduce(reduction.op, value), dtype);
                 let parts = self.allocate(Memory::Shared, dtype, &(&rows * chunks.count)).plus(&chunk * &rows + &row);
-                let value = self.exprs.push(Expr::Reduce(reduction.op, reduction.value), dtype);
+                let value = self.exprs.in_place_of(id, reduce(reduction.value));
                 partial.stores.push(Store { place: parts.clone(), value, per_row: true });
                 let (whole, part) =
-                    (self.allocate(Memory::Shared, dtype, &rows).plus(row.clone()), self.exprs.load(parts, dtype));
-                let value = self.exprs.push(Expr::Reduce(reduction.op, part), dtype);
+                    (self.allocate(Memory::Shared, dtype, &rows).plus(row.clone()), self.exprs.load_copy(id, parts));
+                let value = self.exprs.in_place_of(id, reduce(part));
                 combine.stores.push(Store { place: whole.clone(), value, per_row: true });
-                known.insert(reduction.result, self.exprs.load(whole, dtype));
+                known.insert(id, self.exprs.load_copy(id, whole));
             }
             nests.push(self.in_chunks(partial, &layout, &chunks, &chunk));
             nests.extend(self.laid_out(combine));

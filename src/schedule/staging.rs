@@ -1,6 +1,6 @@
 //! Operands that a pointwise task first copies to scratch, so that its main loop reads them densely.
 
-use fuselift_ir::{DType, Dim};
+use fuselift_ir::Dim;
 use rustc_hash::FxHashMap;
 
 use super::{Layout, Range, Scheduler, Statement, Sweep, Transpose, Width, Write, tuning};
@@ -84,7 +84,7 @@ impl Scheduler<'_> {
             // An odd count of cache lines spreads the rows over the cache.
             let pitch = room + 64 / dtype.size() as i64;
             let to = self.copy_of(id, 2 * height * pitch, across.progress() * pitch + along.progress(), &mut copies);
-            for_tile.push(self.transpose(dtype, [from, to], along, across, &extent));
+            for_tile.push(self.transpose(id, [from, to], along, across, &extent));
         }
         for (loads, statements) in [(&staging.shared, &mut for_tile), (&staging.narrow, &mut for_row)] {
             let writes: Vec<Write> =
@@ -109,20 +109,21 @@ impl Scheduler<'_> {
     /// Copies a tile that is dense along `across` to where it is dense along `along`, which has at least `extent` points.
     pub(super) fn transpose(
         &self,
-        dtype: DType,
+        value: ExprId,
         [from, to]: [Place; 2],
         along: &Range,
         across: &Range,
         extent: &Dim,
     ) -> Statement {
-        let lanes = self.lanes(dtype.size(), extent).max(16 / dtype.size());
-        Statement::Transpose(Transpose { dtype, from, to, along: along.clone(), across: across.clone(), lanes })
+        let size = self.exprs.dtype(value).size();
+        let lanes = self.lanes(size, extent).max(16 / size);
+        Statement::Transpose(Transpose { value, from, to, along: along.clone(), across: across.clone(), lanes })
     }
 
     /// Finds room for the copy of a load, and notes the load that stands for it.
     fn copy_of(&mut self, id: ExprId, room: i64, position: Dim, copies: &mut FxHashMap<ExprId, ExprId>) -> Place {
         let place = self.allocate(Memory::Scratch, self.exprs.dtype(id), &room.into()).plus(position);
-        copies.insert(id, self.exprs.load(place.clone(), self.exprs.dtype(id)));
+        copies.insert(id, self.exprs.load_copy(id, place.clone()));
         place
     }
 }

@@ -30,8 +30,8 @@ pub enum Statement {
     Transpose(Transpose),
     Tile(Tile),
     Multiply(Multiply),
-    /// Asks for the cache lines that a sweep would read at this place, which need not be valid.
-    Prefetch(Place, DType),
+    /// Asks for the cache lines that a sweep would read if this load were at this place, which need not be valid.
+    Prefetch(Place, ExprId),
 }
 
 #[derive(Clone)]
@@ -92,7 +92,8 @@ pub struct Write {
 /// Copies a tile that is dense along `across` to where it is dense along `along`.
 #[derive(Clone)]
 pub struct Transpose {
-    pub dtype: DType,
+    /// What each element is.
+    pub value: ExprId,
     pub from: Place,
     pub to: Place,
     /// At least `lanes` long.
@@ -105,7 +106,8 @@ pub struct Transpose {
 /// Rows of sums that live in registers while the body runs, and then go to scratch.
 #[derive(Clone)]
 pub struct Tile {
-    pub dtype: DType,
+    /// The reduction that each sum is a part of.
+    pub result: ExprId,
     pub lanes: usize,
     /// How many each row has.
     pub vectors: usize,

@@ -19,13 +19,24 @@ use abbreviate::Abbreviations;
 pub fn simplify(graph: &Graph, fast_math: bool) -> Result<(Graph, Vec<(Symbol, Dim)>)> {
     #[allow(clippy::mutable_key_type, reason = "an op that holds a subgraph is never a key")]
     let known = &mut FxHashMap::default();
+    let mut merged = Vec::new();
     let rewritten = copy_live_nodes(graph, |copy, node, operands| {
-        Simplifier { graph: copy, known, source: graph.source(node), fast_math }.add(graph.op(node).clone(), operands)
+        let mut simplifier =
+            Simplifier { graph: copy, known, merged: &mut merged, source: graph.source(node), fast_math };
+        simplifier.add(graph.op(node).clone(), operands)
     })?;
+    merged.sort_unstable();
+    merged.dedup();
+    let mut merged = merged.into_iter().peekable();
     let mut abbreviations = Abbreviations::default();
     let mut simplified = copy_live_nodes(&rewritten, |copy, node, operands| {
         let (op, source) = (rewritten.op(node), rewritten.source(node));
         let added = copies::push(copy, abbreviations.shorten(op.clone()), operands, source)?;
+        while let Some((into, further)) = merged.next_if(|(into, _)| *into <= node) {
+            if into == node {
+                copy.merge_source(further);
+            }
+        }
         match matches!(op, Op::Input(_)).then(|| abbreviations.view_of(&rewritten.ty(node).shape)).flatten() {
             Some(view) => copy.push(view, &[added], source),
             None => Ok(added),
@@ -64,6 +75,8 @@ struct Simplifier<'a> {
     graph: &'a mut Graph,
     /// What each op on given operands has become.
     known: &'a mut FxHashMap<(Op, Operands), NodeId>,
+    /// Each node that also does the work of another, with that one's source.
+    merged: &'a mut Vec<(NodeId, SourceId)>,
     source: SourceId,
     fast_math: bool,
 }
@@ -77,6 +90,7 @@ impl Simplifier<'_> {
         }
         let key = (op, Operands::from_slice(operands));
         if let Some(&node) = self.known.get(&key) {
+            self.merge(node, self.source);
             return Ok(node);
         }
         let node = match self.rewrite(&key.0, operands)? {
@@ -88,6 +102,14 @@ impl Simplifier<'_> {
         };
         self.known.insert(key, node);
         Ok(node)
+    }
+
+    /// Constants and broadcasts are shared all over a graph, and their sources would be noise.
+    fn merge(&mut self, node: NodeId, source: SourceId) {
+        let is_noise = self.graph.operands(node).is_empty() || matches!(self.graph.op(node), Op::Broadcast(_));
+        if !is_noise && self.graph.source(node) != source {
+            self.merged.push((node, source));
+        }
     }
 
     fn ty(&self, node: NodeId) -> TensorType {

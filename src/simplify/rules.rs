@@ -35,7 +35,11 @@ impl Simplifier<'_> {
             }
             _ => return Ok(None),
         };
-        self.add(op, &[operand]).map(Some)
+        let combined = self.add(op, &[operand])?;
+        if combined != operand {
+            self.merge(combined, self.graph.source(first));
+        }
+        Ok(Some(combined))
     }
 
     /// The node that has the op's value already, if it does nothing.

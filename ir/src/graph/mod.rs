@@ -41,6 +41,8 @@ pub struct Graph {
     signature: Arc<Signature>,
     constants: Vec<Literal>,
     sources: Arc<Vec<Source>>,
+    /// The further sources of nodes that a pass has made one of several, in the nodes' order.
+    merged: Vec<(NodeId, SourceId)>,
 }
 
 #[derive(Clone)]
@@ -131,6 +133,13 @@ impl Graph {
         self.node(node).source
     }
 
+    /// Its [source](Self::source), and then those of any nodes that simplifying has merged with it.
+    pub fn sources(&self, node: NodeId) -> impl Iterator<Item = &Source> + Clone {
+        let from_node = &self.merged[self.merged.partition_point(|(merged, _)| *merged < node)..];
+        let further = from_node.iter().take_while(move |(merged, _)| *merged == node).map(|(_, source)| *source);
+        [self.source(node)].into_iter().chain(further).map(|source| self.describe_source(source))
+    }
+
     /// The entry of the source table.
     pub fn describe_source(&self, source: SourceId) -> &Source {
         &self.sources[source.0 as usize]
@@ -153,6 +162,7 @@ impl Graph {
             signature: self.signature.clone(),
             constants: self.constants.clone(),
             sources: self.sources.clone(),
+            merged: Vec::new(),
         }
     }
 
@@ -161,6 +171,11 @@ impl Graph {
         let ty = self.infer(&op, operands)?;
         ensure!((source.0 as usize) < self.sources.len(), "{source:?} is not in this graph's table");
         self.push_typed(op, ty, operands, source)
+    }
+
+    /// Gives the last node a further source.
+    pub fn merge_source(&mut self, source: SourceId) {
+        self.merged.extend(self.nodes().next_back().map(|last| (last, source)));
     }
 
     /// Adds a tensor for [`Op::Constant`] to name.

@@ -56,7 +56,7 @@ impl fmt::Display for Origin {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
-            Some(name) => write!(f, "`{name}` at {}", self.origin),
+            Some(name) => write!(f, "`{}` at {}", name.escape_debug(), self.origin),
             None => self.origin.fmt(f),
         }
     }

@@ -10,10 +10,12 @@ use crate::{Binders, Dim, Graph, Literal, Module, NodeId, Op, Output, Symbol, Te
 
 /// How many elements of a constant a dump shows.
 const DUMPED_ELEMENTS: usize = 8;
+/// How many of a node's origins it shows.
+const DUMPED_ORIGINS: usize = 3;
 
 /// The text form, which parses back to an equal graph, unless it has opaque nodes: text cannot hold a callback.
 ///
-/// With `{:#}` it is the form for dumps: each value has its type, and large constants are cut short.
+/// With `{:#}` it is the form for dumps: each value has its type and its origin, and large constants are cut short.
 impl Display for Graph {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         Printer::new(self, f.alternate()).function(f)
@@ -122,10 +124,26 @@ impl<'g> Printer<'g> {
                 _ if self.is_dump => write!(f, "{indent}{}: {} = ", self.name(node), tensor_type(graph.ty(node)))?,
                 _ => write!(f, "{indent}{} = ", self.name(node))?,
             }
-            writeln!(f, "{}", self.application(node))?;
+            write!(f, "{}", self.application(node))?;
+            if self.is_dump {
+                self.origins(node, f)?;
+            }
+            f.write_str("\n")?;
             require(Some(node), f)?;
         }
         Ok(())
+    }
+
+    fn origins(&self, node: NodeId, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut origins: Vec<_> = self.graph.sources(node).map(|source| &source.origin).collect();
+        origins.dedup();
+        for (position, origin) in origins.iter().take(DUMPED_ORIGINS).enumerate() {
+            write!(f, "{}{origin}", if position == 0 { "  # " } else { "; " })?;
+        }
+        match origins.len().saturating_sub(DUMPED_ORIGINS) {
+            0 => Ok(()),
+            rest => write!(f, "; and {rest} more"),
+        }
     }
 
     pub fn name(&self, node: NodeId) -> Name<'_> {

@@ -7,8 +7,10 @@ use super::translator::{Translator, register_type};
 use crate::loops::{Branch, Loop, Op, Statement, Type, Value};
 
 impl Translator<'_> {
-    pub fn block(&mut self, statements: &[Statement]) {
+    /// `around` is the loop or the branch whose body it is.
+    pub fn block(&mut self, statements: &[Statement], around: Option<&Statement>) {
         for statement in statements {
+            self.locate(Some(statement));
             match statement {
                 Statement::Let(value) => self.define(*value),
                 Statement::Store(kind, address, value) => self.store(*kind, *address, *value),
@@ -18,11 +20,12 @@ impl Translator<'_> {
                     self.leave_if(*condition, |own| own.word((*status).into()));
                 }
                 Statement::ReturnUnlessZero(word) => self.leave_if(*word, |own| own.get(*word)),
-                Statement::Loop(repeat) => self.repeat(repeat),
-                Statement::Branch(branch) => self.branch(branch),
+                Statement::Loop(repeat) => self.repeat(repeat, statement),
+                Statement::Branch(branch) => self.branch(branch, statement),
             }
             self.statements_done += 1;
         }
+        self.locate(around);
     }
 
     pub fn leave_with(&mut self, status: impl FnOnce(&mut Self) -> clif::Value) {
@@ -51,7 +54,7 @@ impl Translator<'_> {
     }
 
     /// Tests once before the loop and then at its bottom, so that a pass takes one jump.
-    fn repeat(&mut self, repeat: &Loop) {
+    fn repeat(&mut self, repeat: &Loop, whole: &Statement) {
         let carried = &repeat.carried;
         let body = self.new_block(carried.iter().map(|variable| variable.current).chain([repeat.counter]));
         let after = self.new_block(carried.iter().map(|variable| variable.result));
@@ -67,7 +70,7 @@ impl Translator<'_> {
         }
 
         self.enter(body);
-        self.block(&repeat.body);
+        self.block(&repeat.body, Some(whole));
         let next = self.block_arguments(carried.iter().map(|variable| variable.next));
         if let Some(proceed) = repeat.proceed {
             let (proceed, latch) = (self.get(proceed), self.new_block([]));
@@ -95,7 +98,7 @@ impl Translator<'_> {
         self.builder.ins().brif(is_below, body, &variables, after, &variables[..count]);
     }
 
-    fn branch(&mut self, branch: &Branch) {
+    fn branch(&mut self, branch: &Branch, whole: &Statement) {
         let body = self.new_block([]);
         let after = self.new_block(branch.merged.iter().map(|merged| merged.result));
         let skipped = self.block_arguments(branch.merged.iter().map(|merged| merged.skipped));
@@ -105,7 +108,7 @@ impl Translator<'_> {
         let was_cold = self.is_cold;
         self.is_cold |= branch.rare;
         self.enter(body);
-        self.block(&branch.body);
+        self.block(&branch.body, Some(whole));
         let taken = self.block_arguments(branch.merged.iter().map(|merged| merged.taken));
         self.builder.ins().jump(after, &taken);
         self.is_cold = was_cold;

@@ -47,7 +47,7 @@ pub enum Field {
 pub fn compile_linked(function: &Function, features: FeatureSet, for_windows: bool) -> Result<LinkedCode, String> {
     let isa = isa::get(features)?;
     let convention = if for_windows && features != FeatureSet::Neon { CallConv::WindowsFastcall } else { CONVENTION };
-    let mut context = Context::for_function(translate(function, features, convention, isa));
+    let mut context = Context::for_function(translate(function, features, convention, isa, None));
     let names = context.func.params.user_named_funcs().clone();
     let compiled = context
         .compile(isa, &mut ControlPlane::default())

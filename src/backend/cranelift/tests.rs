@@ -1,6 +1,6 @@
 //! Which instructions are chosen. What they compute is the conformance suite's business.
 
-use super::{capabilities, clif_text, compile};
+use super::{capabilities, clif_lines, compile};
 use crate::backend::disassemble;
 use crate::loops::{Address, Builder, Condition, Conversion, Fma, Function, Lane, Op, Store, Type, Value};
 use crate::target::FeatureSet;
@@ -84,7 +84,7 @@ fn neon_gets_no_x86_instruction() {
         let chosen = builder.select(mask, a, b);
         to_integer(builder, chosen, b)
     });
-    let text = clif_text(&function, FeatureSet::Neon).unwrap();
+    let text = String::from_iter(clif_lines(&function, FeatureSet::Neon).unwrap().into_iter().map(|(_, line)| line));
     assert!(text.contains("bitselect") && text.contains("fcvt_to_sint_sat"), "{text}");
 }
 

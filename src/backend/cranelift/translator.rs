@@ -9,7 +9,7 @@ use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::FxHashMap;
 
-use crate::loops::{Address, Function, Lane, Op, Type, Value};
+use crate::loops::{Address, Function, Lane, Op, Site, Statement, Type, Value};
 use crate::target::FeatureSet;
 
 /// A vector constant is loaded again unless it was used within this many statements. So interleaved
@@ -32,6 +32,8 @@ pub struct Translator<'a> {
     values: Vec<Option<clif::Value>>,
     /// The vector constants of the current block, each with the time of its last use.
     recent_constants: FxHashMap<u128, (clif::Value, u32)>,
+    /// For a dump, what each source location stands for.
+    sites: Option<&'a mut Vec<Option<Site>>>,
 }
 
 pub fn signature(convention: CallConv) -> clif::Signature {
@@ -41,11 +43,13 @@ pub fn signature(convention: CallConv) -> clif::Signature {
     signature
 }
 
+/// If there are `sites`, each instruction has a location, which is a position among them.
 pub fn translate(
     function: &Function,
     features: FeatureSet,
     convention: CallConv,
     isa: &dyn TargetIsa,
+    sites: Option<&mut Vec<Option<Site>>>,
 ) -> clif::Function {
     let name = clif::UserFuncName::testcase("kernel");
     let mut translated = clif::Function::with_name_signature(name, signature(convention));
@@ -66,15 +70,17 @@ pub fn translate(
         pointers: FxHashMap::default(),
         values: vec![None; function.values.len()],
         recent_constants: FxHashMap::default(),
+        sites,
     };
     translator.enter(entry);
-    translator.block(&function.body);
+    translator.block(&function.body, None);
     translator.leave_with(|own| own.word(0));
 
     // As the last of the cold blocks it ends the instructions, and its location tells where.
     translator.is_cold = true;
     translator.enter(exit);
-    translator.builder.set_srcloc(clif::SourceLoc::new(0));
+    let last = translator.sites.as_ref().map_or(0, |sites| sites.len() - 1);
+    translator.builder.set_srcloc(clif::SourceLoc::new(last as u32));
     translator.builder.ins().return_(&[status]);
     translator.builder.seal_all_blocks();
     translator.builder.finalize(isa.frontend_config());
@@ -92,6 +98,15 @@ impl Translator<'_> {
 
         self.recent_constants.clear();
         self.pointers.clear();
+    }
+
+    /// The instructions from here on are for this statement. Locations only go up, since Cranelift keeps
+    /// them relative to the first, and takes the one just below that for none.
+    pub fn locate(&mut self, statement: Option<&Statement>) {
+        if let Some(sites) = &mut self.sites {
+            self.builder.set_srcloc(clif::SourceLoc::new(sites.len() as u32));
+            sites.push(statement.map(Statement::site));
+        }
     }
 
     pub fn is_x86(&self) -> bool {

@@ -4,12 +4,14 @@ use super::encode::{Fields, Memory, Operand, encode};
 use super::frame::{Frame, Slot};
 use super::opcodes::*;
 use super::registers::{RAX, Register, RegisterSet};
-use crate::backend::MachineCode;
+use crate::backend::{MachineCode, Purpose, Spans};
 
 /// A function in machine registers, whose stack slots, constants and labels have no addresses yet.
 #[derive(Default)]
 pub struct Listing {
     pub items: Vec<Item>,
+    /// For a dump, that of each item; else empty.
+    pub purposes: Vec<Purpose>,
     pub spills: Vec<Spill>,
     pub slots: Vec<Slot>,
     pub label_count: u32,
@@ -51,6 +53,7 @@ pub enum Place {
 pub struct Spill {
     pub before: u32,
     pub store: Fields<Place>,
+    pub purpose: Purpose,
 }
 
 const LOOP_ALIGNMENT: usize = 32;
@@ -66,6 +69,8 @@ struct Section {
 enum Mark {
     Label(Label),
     Align,
+    /// The code from here on has the purpose with this index, or none if there is no such.
+    Span(u32),
     Jump {
         flags: Option<Flags>,
         label: Label,
@@ -78,7 +83,7 @@ enum Mark {
     },
 }
 
-pub fn assemble(mut listing: Listing) -> MachineCode {
+pub fn assemble(mut listing: Listing) -> (MachineCode, Spans) {
     let frame = Frame::new(&listing.slots, listing.written);
     let mut sections = [Section::default(), Section::default()];
     sections[0].code.reserve(8 * listing.items.len());
@@ -89,11 +94,19 @@ pub fn assemble(mut listing: Listing) -> MachineCode {
     let mut spill_order = spill_order.into_iter().peekable();
     let wide_bytes = listing.wide_pool.len() as u32;
     let mut failures = Vec::new();
-    let mut current = 0;
+    let (mut current, has_spans) = (0, !listing.purposes.is_empty());
     for (index, &item) in (0..).zip(&listing.items) {
         let section = &mut sections[current];
         while let Some((_, spill)) = spill_order.next_if(|&(before, _)| before == index) {
-            section.instruction(listing.spills[spill as usize].store, &frame, wide_bytes);
+            let Spill { store, purpose, .. } = listing.spills[spill as usize];
+            if has_spans {
+                section.mark(Mark::Span(listing.purposes.len() as u32));
+                listing.purposes.push(purpose);
+            }
+            section.instruction(store, &frame, wide_bytes);
+        }
+        if has_spans {
+            section.mark(Mark::Span(index));
         }
         match item {
             Item::Instruction(fields) => section.instruction(fields, &frame, wide_bytes),
@@ -113,6 +126,9 @@ pub fn assemble(mut listing: Listing) -> MachineCode {
         }
     }
 
+    if has_spans {
+        sections.iter_mut().for_each(|section| section.mark(Mark::Span(u32::MAX)));
+    }
     let [usual, rare] = &mut sections;
     let exit = Label(listing.label_count);
     encode(&Fields::new(XOR, Operand::Register(RAX)).reg(RAX), &mut usual.code);
@@ -128,14 +144,14 @@ pub fn assemble(mut listing: Listing) -> MachineCode {
     usual.code.extend_from_slice(&rare.code);
 
     listing.wide_pool.extend_from_slice(&listing.narrow_pool);
-    usual.link(exit.0 as usize + 1 + failures.len(), &listing.wide_pool)
+    usual.link(exit.0 as usize + 1 + failures.len(), &listing.wide_pool, &listing.purposes)
 }
 
 impl Mark {
     /// How many bytes it inserts at this address.
     fn bytes_at(self, address: usize) -> usize {
         match self {
-            Mark::Label(_) | Mark::Pool { .. } => 0,
+            Mark::Label(_) | Mark::Span(_) | Mark::Pool { .. } => 0,
             Mark::Align => address.next_multiple_of(LOOP_ALIGNMENT) - address,
             Mark::Jump { is_short: true, .. } => 2,
             Mark::Jump { flags, .. } => 5 + usize::from(flags.is_some()),
@@ -192,7 +208,7 @@ impl Section {
         }
     }
 
-    fn link(&mut self, label_count: usize, pool: &[u8]) -> MachineCode {
+    fn link(&mut self, label_count: usize, pool: &[u8], purposes: &[Purpose]) -> (MachineCode, Spans) {
         const INT3: u8 = 0xCC;
         let mut labels = vec![0; label_count];
         self.shorten_jumps(&mut labels);
@@ -200,7 +216,7 @@ impl Section {
         let pool_start = instruction_bytes.next_multiple_of(if pool.is_empty() { 1 } else { 64 });
 
         let mut bytes = Vec::with_capacity(pool_start + pool.len());
-        let mut copied = 0;
+        let (mut copied, mut spans) = (0, Spans::default());
         for &(at, mark) in &self.marks {
             bytes.extend_from_slice(&self.code[copied..at as usize]);
             copied = at as usize;
@@ -208,6 +224,7 @@ impl Section {
             let distance_to = |target: usize| (target.wrapping_sub(end) as u32).to_le_bytes();
             match mark {
                 Mark::Label(_) => {}
+                Mark::Span(index) => spans.start(end, purposes.get(index as usize).copied().unwrap_or_default()),
                 Mark::Align => pad_with_nops(&mut bytes, end),
                 Mark::Jump { flags, label, is_short } => {
                     match (flags, is_short) {
@@ -227,7 +244,7 @@ impl Section {
         bytes.extend_from_slice(&self.code[copied..]);
         bytes.resize(pool_start, INT3);
         bytes.extend_from_slice(pool);
-        MachineCode { bytes, instruction_bytes }
+        (MachineCode { bytes, instruction_bytes }, spans)
     }
 }
 

@@ -32,7 +32,7 @@ mod select;
 #[cfg(test)]
 pub(super) mod tests;
 
-use super::MachineCode;
+use super::{MachineCode, Spans};
 use crate::loops::Function;
 use crate::target::{Capabilities, FeatureSet};
 
@@ -55,9 +55,21 @@ pub fn capabilities(features: FeatureSet) -> Option<Capabilities> {
 
 /// Machine code for a function that was built for [`capabilities`] of the same feature set.
 pub fn compile(function: &Function, features: FeatureSet) -> Result<MachineCode, String> {
+    Ok(run_passes(function, features, None)?.0)
+}
+
+pub fn compile_with_spans(function: &Function, features: FeatureSet) -> Result<(MachineCode, Spans), String> {
+    run_passes(function, features, Some(program::Sites::default()))
+}
+
+fn run_passes(
+    function: &Function,
+    features: FeatureSet,
+    sites: Option<program::Sites>,
+) -> Result<(MachineCode, Spans), String> {
     let capabilities = capabilities(features).ok_or_else(|| format!("the x86 back end has no code for {features}"))?;
     let has_vnni = matches!(features, FeatureSet::Avx2Vnni | FeatureSet::Avx512Vnni);
-    let mut program = select::select(function, capabilities, has_vnni)?;
+    let mut program = select::select(function, capabilities, has_vnni, sites)?;
     fold::remove_dead_code(&mut program);
     fold::fold_memory_operands(&mut program);
     let uses = liveness::analyse(&mut program);

@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 
 use super::opcodes::{Flags, Opcode};
 use super::registers::Class;
+use crate::loops::Site;
 use crate::target::Capabilities;
 
 pub struct Program {
@@ -18,6 +19,17 @@ pub struct Program {
     /// The scratch, the first task and the last task.
     pub parameters: [Variable; 3],
     pub has_streaming_stores: bool,
+    /// Only for a dump.
+    pub sites: Option<Sites>,
+}
+
+/// The statement that each step and each variable was selected for.
+#[derive(Default)]
+pub struct Sites {
+    pub steps: Vec<Option<Site>>,
+    pub variables: Vec<Option<Site>>,
+    /// That of the next ones.
+    pub current: Option<Site>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -66,7 +66,8 @@ impl Ahead {
         let is_steady = is_model(graph, &fused);
 
         let fused = fused.into_iter().map(|kernel| Subject::Fused(kernel.into()));
-        let subjects: Vec<Subject> = fused.chain(routines.into_iter().map(Subject::Routine)).collect();
+        let subjects: Vec<Subject> =
+            fused.chain(routines.iter().map(|planned| Subject::Routine(planned.routine))).collect();
         let examples = examples::imagine(&plan.signature, coverage);
         let (mut kernels, mut numbers) = (Vec::new(), FxHashMap::default());
         renumber(&mut plan.steps, &mut |kernel, argument_count| {

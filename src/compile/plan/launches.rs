@@ -2,6 +2,7 @@
 
 use fuselift_ir::{Graph, NodeId, Op, Opaque, Origin, Result};
 
+use super::PlannedRoutine;
 use super::part::PartPlanner;
 use crate::compile::{in_place, internal};
 use crate::kernel::{Argument, Bindings, Storage};
@@ -68,7 +69,8 @@ impl PartPlanner<'_, '_> {
             }));
         }
         let (source, routines) = (graph.describe_source(graph.source(node)), &mut self.planner.routines);
-        routines.push(Routine { kind, dtype: last.dtype, rank: last.rank(), axis });
+        let routine = Routine { kind, dtype: last.dtype, rank: last.rank(), axis };
+        routines.push(PlannedRoutine { routine, graph_number: self.part.number, node });
         let launch = Launch {
             kernel: self.planner.kernels.len() + routines.len() - 1,
             arguments,

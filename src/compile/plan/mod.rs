@@ -21,6 +21,8 @@ pub use work::type_of;
 
 /// The function's graph or one of its subgraphs, after the passes.
 pub struct Part {
+    /// 0 for the function, and the subgraphs count up in the order of their kernels.
+    pub number: usize,
     pub graph: Graph,
     pub abbreviations: Vec<(Symbol, Dim)>,
     pub fusion: Fusion,
@@ -32,12 +34,19 @@ pub struct Part {
     pub inner: FxHashMap<NodeId, Vec<Part>>,
 }
 
+pub struct PlannedRoutine {
+    pub routine: Routine,
+    /// The [number](Part::number) of the graph that has the node.
+    pub graph_number: usize,
+    pub node: NodeId,
+}
+
 /// What all parts share.
 #[derive(Default)]
 struct Planner<'a> {
     kernels: &'a [Kernel],
     /// They are numbered after the kernels.
-    routines: Vec<Routine>,
+    routines: Vec<PlannedRoutine>,
     sizes: Sizes,
     /// The arithmetic that runs before any step, once it has ended.
     prologue: Option<Program>,
@@ -51,7 +60,7 @@ struct Planner<'a> {
     free_blocks: Vec<usize>,
 }
 
-pub fn plan(part: &Part, kernels: &[Kernel], defers_weights: bool) -> Result<(Plan, Vec<Routine>)> {
+pub fn plan(part: &Part, kernels: &[Kernel], defers_weights: bool) -> Result<(Plan, Vec<PlannedRoutine>)> {
     let (signature, mut planner) = (part.graph.signature(), Planner { kernels, defers_weights, ..Planner::default() });
     let bindings = bind_symbols(signature, &mut planner.sizes);
     let inputs = signature.inputs.iter().map(|input| planner.slot(&input.ty, true)).collect::<Result<Vec<_>>>()?;

@@ -2,11 +2,14 @@
 //! so callers get common subexpressions and loop-invariant code motion without asking.
 
 mod interleave;
+mod recording;
 
 use rustc_hash::FxHashMap;
 
+use super::Site;
 use super::ir::*;
 use crate::target::Capabilities;
+use recording::Recording;
 
 pub struct Builder {
     capabilities: Capabilities,
@@ -16,6 +19,7 @@ pub struct Builder {
     /// The open blocks, the outermost first.
     frames: Vec<Frame>,
     blocks_opened: u32,
+    recording: Option<Box<Recording>>,
 }
 
 /// The block that defines a value.
@@ -54,6 +58,7 @@ impl Builder {
             interned: FxHashMap::with_capacity_and_hasher(200, Default::default()),
             frames: vec![Frame { block: 0, floor: 0, statements: Vec::new() }],
             blocks_opened: 1,
+            recording: None,
         }
     }
 
@@ -96,6 +101,7 @@ impl Builder {
         if let Some(&value) = self.interned.get(&definition) {
             let home = self.homes[value.index()];
             if self.frames.get(home.depth as usize).is_some_and(|frame| frame.block == home.block) {
+                self.record(Site::Value(value));
                 return value;
             }
         }
@@ -118,10 +124,12 @@ impl Builder {
     }
 
     pub fn store(&mut self, kind: Store, address: Address, value: Value) {
+        self.record(Site::Store(address, value));
         self.push(Statement::Store(kind, address, value));
     }
 
     pub fn prefetch(&mut self, address: Address) {
+        self.record(Site::Prefetch(address));
         self.push(Statement::Prefetch(address));
     }
 
@@ -153,9 +161,10 @@ impl Builder {
         let Pass { next, proceed } = body(self, counter, &current).into();
         let body = self.close();
         let results: Vec<Value> = initial.iter().map(|&value| self.bound(self.ty(value))).collect();
-        let carried = (0..initial.len())
+        let carried: Vec<Carried> = (0..initial.len())
             .map(|k| Carried { initial: initial[k], current: current[k], next: next[k], result: results[k] })
             .collect();
+        self.record_carried(&carried);
         self.push(Statement::Loop(Box::new(Loop { counter, start, end, step, carried, body, proceed })));
         results
     }
@@ -213,7 +222,9 @@ impl Builder {
     fn define(&mut self, definition: Definition, depth: usize) -> Value {
         self.values.push(definition);
         self.homes.push(Home { depth: depth as u32, block: self.frames[depth].block });
-        Value(self.values.len() as u32 - 1)
+        let value = Value(self.values.len() as u32 - 1);
+        self.record(Site::Value(value));
+        value
     }
 }
 

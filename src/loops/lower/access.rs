@@ -63,6 +63,7 @@ impl Lowering<'_> {
             let (dtype, lanes) = (self.exprs.dtype(first.value), self.lanes());
             let stepping = self.stepping(&first.place.offset);
             let count = stepping.as_ref().and_then(|stepping| self.side_by_side(rest, stepping));
+            b.work_for(self.exprs.nodes_of_store(&first.place, first.value));
             for copy in 0..self.copies() {
                 let raw = |write: &Write| {
                     let value = self.vector(b, write.value, copy, lanes);
@@ -97,8 +98,10 @@ impl Lowering<'_> {
     }
 
     /// One hint for each cache line that the step covers. The vectors of a sweep's end get none.
-    pub(super) fn prefetch(&self, b: &mut Builder, place: &Place, size: usize) {
+    pub(super) fn prefetch(&self, b: &mut Builder, place: &Place, load: ExprId) {
         let Some((step, stepping)) = self.step.as_ref().zip(self.stepping(&place.offset)) else { return };
+        let size = self.exprs.dtype(load).size();
+        b.work_for(self.exprs.nodes_of(load));
         let elements = step.copies.iter().filter(|copy| !copy.may_overlap).count() * step.lanes;
         for element in (0..elements as i64).step_by(CACHE_LINE / size) {
             let address = self.address_along(b, place.memory, &stepping, size, 0, element);

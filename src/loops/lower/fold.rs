@@ -8,11 +8,11 @@ use super::{Lanes, Lowering, Position};
 use crate::kernel::{Expr, ExprId};
 use crate::loops::{Builder, Condition, Conversion, Lane, Op, Type, Value, WordOp, elementwise};
 use crate::scalar::identity;
-use crate::schedule::Fold;
+use crate::schedule::{Accumulator, Fold};
 
 #[derive(Default)]
 pub struct OpenFold {
-    ops: Vec<(BinaryOp, DType)>,
+    accumulators: Vec<Accumulator>,
     /// The same number of vectors for each accumulator, one after another.
     pub partials: Vec<Value>,
     /// Whether all lanes work on one row.
@@ -20,36 +20,44 @@ pub struct OpenFold {
 }
 
 impl OpenFold {
-    pub fn of_tile(dtype: DType, sums: Vec<Value>) -> OpenFold {
-        OpenFold { ops: vec![(BinaryOp::Add, dtype)], partials: sums, across: false }
+    pub fn of_tile(result: ExprId, sums: Vec<Value>) -> OpenFold {
+        OpenFold { accumulators: vec![Accumulator { op: BinaryOp::Add, result }], partials: sums, across: false }
     }
 
-    pub fn dtype(&self) -> DType {
-        self.ops[0].1
+    /// The reduction of a tile.
+    pub fn result(&self) -> ExprId {
+        self.accumulators[0].result
     }
 }
 
 impl Lowering<'_> {
     pub(super) fn fold(&mut self, b: &mut Builder, fold: &Fold) {
         let (lanes, copies) = fold.across.map_or((self.lanes(), self.copies()), |width| (width.lanes, width.unroll));
-        let ops: Vec<_> = fold.accumulators.iter().map(|own| (own.op, self.exprs.dtype(own.result))).collect();
-        let partials = ops.iter().flat_map(|&(op, dtype)| vec![nothing(b, op, dtype, lanes); copies]).collect();
-        self.fold = OpenFold { ops, partials, across: fold.across.is_some() };
+        let mut partials = Vec::with_capacity(fold.accumulators.len() * copies);
+        for &Accumulator { op, result } in &fold.accumulators {
+            b.work_for(self.exprs.nodes_of(result));
+            partials.resize(partials.len() + copies, nothing(b, op, self.exprs.dtype(result), lanes));
+        }
+        b.work_for(&[]);
+        self.fold = OpenFold { accumulators: fold.accumulators.clone(), partials, across: fold.across.is_some() };
         self.block(b, &fold.body);
-        let OpenFold { ops, partials, across } = std::mem::take(&mut self.fold);
-        for ((accumulator, (op, dtype)), partials) in fold.accumulators.iter().zip(ops).zip(partials.chunks(copies)) {
-            let result = if across {
-                Lanes::Uniform(combine_lanes(b, op, dtype, partials))
+        let OpenFold { partials, across, .. } = std::mem::take(&mut self.fold);
+        for (&Accumulator { op, result }, partials) in fold.accumulators.iter().zip(partials.chunks(copies)) {
+            b.work_for(self.exprs.nodes_of(result));
+            let value = if across {
+                Lanes::Uniform(combine_lanes(b, op, self.exprs.dtype(result), partials))
             } else {
                 Lanes::Varying(partials.into())
             };
-            self.known.insert(accumulator.result, result);
+            self.known.insert(result, value);
         }
     }
 
     pub(super) fn accumulate(&mut self, b: &mut Builder, updates: &[ExprId]) {
         for (position, &update) in updates.iter().enumerate() {
-            let (op, dtype) = self.fold.ops[position];
+            let Accumulator { op, result } = self.fold.accumulators[position];
+            let dtype = self.exprs.dtype(result);
+            b.work_for(self.exprs.nodes_of(result));
             let first = position * self.fold.partials.len() / updates.len();
             for copy in 0..self.copies() {
                 let mut value = self.vector(b, update, copy, self.lanes());

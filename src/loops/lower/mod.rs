@@ -16,14 +16,22 @@ use fuselift_ir::{Dim, Error, ErrorKind, Result, Symbol};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Builder, Function, Op, Type, Value, WordOp};
+use super::{Builder, Function, Op, Sources, Type, Value, WordOp};
 use crate::kernel::{ExprId, Expressions};
 use crate::schedule::{PHASE_SHIFT, Phase, Range, Schedule, Statement, Sweep, task_symbol};
 use crate::target::Capabilities;
 use fold::OpenFold;
 
 pub fn lower(schedule: &Schedule, capabilities: Capabilities) -> Result<Function> {
-    let mut b = Builder::new(capabilities);
+    Ok(build(schedule, Builder::new(capabilities))?.finish())
+}
+
+/// The same function, and the nodes that the schedule's expressions give its statements.
+pub fn lower_with_sources(schedule: &Schedule, capabilities: Capabilities) -> Result<(Function, Sources)> {
+    Ok(build(schedule, Builder::with_sources(capabilities))?.finish_with_sources())
+}
+
+fn build(schedule: &Schedule, mut b: Builder) -> Result<Builder> {
     let mut lowering = Lowering {
         exprs: &schedule.exprs,
         symbols: FxHashMap::default(),
@@ -53,7 +61,7 @@ pub fn lower(schedule: &Schedule, capabilities: Capabilities) -> Result<Function
         true => {
             Err(Error::new(ErrorKind::OverLimit, "an index is beyond 64 bits, or its expression has too many terms"))
         }
-        false => Ok(b.finish()),
+        false => Ok(b),
     }
 }
 
@@ -139,8 +147,9 @@ impl Lowering<'_> {
                 Statement::Transpose(transpose) => self.transpose(b, transpose),
                 Statement::Tile(tile) => self.tile(b, tile),
                 Statement::Multiply(multiply) => self.multiply(b, multiply),
-                Statement::Prefetch(place, dtype) => self.prefetch(b, place, dtype.size()),
+                Statement::Prefetch(place, load) => self.prefetch(b, place, *load),
             }
+            b.work_for(&[]);
         }
         self.known = outside;
     }

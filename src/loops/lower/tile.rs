@@ -11,12 +11,16 @@ use crate::schedule::{Multiply, Tile};
 
 impl Lowering<'_> {
     pub(super) fn tile(&mut self, b: &mut Builder, tile: &Tile) {
-        let Tile { dtype, lanes, vectors, .. } = *tile;
+        let Tile { result, lanes, vectors, .. } = *tile;
+        let (dtype, nodes) = (self.exprs.dtype(result), self.exprs.nodes_of(result));
+        b.work_for(nodes);
         let nothing = super::fold::nothing(b, BinaryOp::Add, dtype, lanes);
-        self.fold = OpenFold::of_tile(dtype, vec![nothing; tile.sums.len() * vectors]);
+        b.work_for(&[]);
+        self.fold = OpenFold::of_tile(result, vec![nothing; tile.sums.len() * vectors]);
         self.block(b, &tile.body);
         let mut sums = std::mem::take(&mut self.fold).partials;
 
+        b.work_for(nodes);
         let mut addresses = Vec::new();
         for Place { memory, offset } in &tile.sums {
             let first = self.address_at(b, *memory, offset, dtype.size(), Point::default());
@@ -36,7 +40,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn multiply(&mut self, b: &mut Builder, multiply: &Multiply) {
-        let (dtype, ty) = (self.fold.dtype(), b.ty(self.fold.partials[0]));
+        let (dtype, ty) = (self.exprs.dtype(self.fold.result()), b.ty(self.fold.partials[0]));
+        b.work_for(self.exprs.nodes_of(self.fold.result()));
         for place in &multiply.prefetches {
             let address = self.address_in_step(b, place, multiply.stored_as, 0);
             b.prefetch(address);

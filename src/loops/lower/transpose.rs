@@ -12,8 +12,9 @@ use crate::schedule::{Range, Transpose};
 
 impl Lowering<'_> {
     pub(super) fn transpose(&mut self, b: &mut Builder, tile: &Transpose) {
-        let (size, block) = (tile.dtype.size(), 16 / tile.dtype.size());
-        let ty = Type::Vector(elementwise::memory_lane(tile.dtype), block as u8);
+        let dtype = self.exprs.dtype(tile.value);
+        let (size, block) = (dtype.size(), 16 / dtype.size());
+        let ty = Type::Vector(elementwise::memory_lane(dtype), block as u8);
         self.in_steps(b, &tile.along, tile.lanes, |this, b| {
             this.in_steps(b, &tile.across, block, |this, b| {
                 let address = |b: &mut Builder, place: &Place, range: &Range, ahead: usize| {
@@ -21,6 +22,7 @@ impl Lowering<'_> {
                     let offset = &place.offset + stride.unwrap_or(Dim::ZERO) * ahead;
                     this.address_at(b, place.memory, &offset, size, Point::default())
                 };
+                b.work_for(this.exprs.nodes_of_store(&tile.to, tile.value));
                 let mut rows = Vec::new();
                 for row in 0..block {
                     let load = |line: usize| {

@@ -17,6 +17,7 @@ impl Lowering<'_> {
             let expr = self.exprs.get(id);
             let varies = expr.dim().is_some_and(|index| self.varies(index))
                 || expr.operands().iter().any(|operand| matches!(self.known[operand], Lanes::Varying(_)));
+            b.work_for(self.exprs.nodes_of(id));
             let value = match varies {
                 true => Lanes::Varying(
                     b.interleaved(self.copies(), |b, copy| self.compute(b, id, copy, self.lanes())).into(),

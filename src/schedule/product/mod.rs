@@ -126,7 +126,7 @@ impl Scheduler<'_> {
         let [row, column] = [&block.rows, &block.columns].map(|span| domain.add(&span.part.length, false));
         block.set_row(&mut positions, &row);
         positions.set(product.column, &block.columns.part.start + &column);
-        let sum = self.exprs.load(block.sum_at(&row, &column), product.dtype);
+        let sum = self.exprs.load_copy(product.sum, block.sum_at(&row, &column));
         let mut rewriter = positions.rewriter();
         rewriter.done.insert(product.sum, sum);
         let mut stores: Vec<_> =

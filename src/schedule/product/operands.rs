@@ -82,7 +82,7 @@ impl Scheduler<'_> {
         let mut place = first.clone().plus(row * distances[0] + block.step(&counters) * distances[1]);
         if has_pairs {
             place.offset = place.offset * 2 + in_pairs;
-            value = self.exprs.push(Expr::Cast(value), DType::I16);
+            value = self.exprs.in_place_of(product.sum, |exprs| exprs.push(Expr::Cast(value), DType::I16));
         }
         statements.extend(self.inline(Nest { domain, stores: vec![Store { place, value, per_row: false }] }));
         Scalars::Copied(first, distances)
@@ -131,7 +131,10 @@ impl Scheduler<'_> {
             positions.set(block.product.column, &block.columns.part.start + &column);
             parts.push(positions.rewriter().expr(&mut self.exprs, block.product.vectors));
         }
-        let value = if block.shape.has_pairs { paired(&mut self.exprs, &parts) } else { parts[0] };
+        let value = match block.shape.has_pairs {
+            true => self.exprs.in_place_of(block.product.sum, |exprs| paired(exprs, &parts)),
+            false => parts[0],
+        };
         let place = first.clone().plus(block.step(&steps) * pitch + column);
         self.inline(Nest { domain, stores: vec![Store { place, value, per_row: false }] })
     }

@@ -166,7 +166,7 @@ impl Scheduler<'_> {
         let width = Width { lanes: 1, unroll: if self.capabilities.keeps_order { UNROLL as usize } else { 1 } };
         let sweep = Sweep { range, slot: self.counter(), width, body: vec![Statement::Multiply(multiply)] };
         Statement::Tile(Tile {
-            dtype: block.product.dtype,
+            result: block.product.sum,
             lanes,
             vectors: block.shape.vectors,
             sums: (0..rows.len()).map(|row| block.sum_at(&(top + row), &strip.column)).collect(),

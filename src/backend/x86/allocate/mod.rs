@@ -10,6 +10,7 @@
 mod demand;
 mod instructions;
 mod moves;
+mod purposes;
 mod regions;
 
 use super::assemble::{Item, Label, Listing, Place, Spill};
@@ -18,6 +19,7 @@ use super::frame::{ARGUMENTS, PARAMETERS, PRESERVED, Slot};
 use super::liveness::Uses;
 use super::program::*;
 use super::registers::*;
+use crate::backend::Role;
 
 pub fn allocate(program: &Program, uses: Uses) -> Listing {
     let available = RegisterSet::range(Class::General, 0, 16)
@@ -55,6 +57,7 @@ pub fn allocate(program: &Program, uses: Uses) -> Listing {
             Step::Leave(_) => allocator.leave(),
             Step::Fail(flags, status) => allocator.listing.items.push(Item::Fail(flags, status)),
         }
+        allocator.note_step();
     }
     allocator.listing
 }
@@ -268,7 +271,8 @@ impl Allocator<'_> {
             }
         };
         let register = register.expect("a variable stays in a register until it is stored");
-        self.listing.spills.push(Spill { before, store: moves::store(slot, register, facts.bytes) });
+        let (store, purpose) = (moves::store(slot, register, facts.bytes), self.purpose_of_copy(variable, Role::Spill));
+        self.listing.spills.push(Spill { before, store, purpose });
     }
 
     fn new_slot(&mut self, bytes: u8, from: u32, until: u32) -> u32 {

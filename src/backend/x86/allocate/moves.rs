@@ -1,6 +1,7 @@
 //! Gets variables from where they are to where they are wanted. Nothing here changes the flags.
 
 use super::{Allocator, Contents};
+use crate::backend::Role;
 use crate::backend::x86::assemble::Place;
 use crate::backend::x86::encode::{Fields, Memory};
 use crate::backend::x86::frame::ARGUMENTS;
@@ -36,7 +37,8 @@ impl Allocator<'_> {
             // A slot is aligned only to the widest vector that is spilled, which is enough for its own.
             _ => copy(to, self.home(variable, bytes), bytes),
         };
-        self.emit(fields);
+        let role = if matches!(fields.rm, Place::Slot(_)) { Role::Reload } else { Role::Plain };
+        self.emit_copy(variable, role, fields);
     }
 
     /// Memory from which this many of the variable's bytes can be read.
@@ -95,8 +97,8 @@ impl Allocator<'_> {
             }
         }
         while let Some(to) = pending.into_iter().find(|to| readers[to.index()] == 0) {
-            let from = sources[to.index()];
-            self.emit(copy(to, Place::Register(from), self.program[wanted.get(to)].bytes));
+            let (from, variable) = (sources[to.index()], wanted.get(to));
+            self.emit_copy(variable, Role::Plain, copy(to, Place::Register(from), self.program[variable].bytes));
             readers[from.index()] -= 1;
             pending = pending.without(to);
         }
@@ -104,7 +106,7 @@ impl Allocator<'_> {
         while let Some(first) = pending.first() {
             let mut to = first;
             while sources[to.index()] != first {
-                self.swap(to, sources[to.index()]);
+                self.swap(to, sources[to.index()], wanted.get(to));
                 pending = pending.without(to);
                 to = sources[to.index()];
             }
@@ -114,14 +116,17 @@ impl Allocator<'_> {
         self.listing.written = self.listing.written.union(wanted.occupied);
     }
 
-    fn swap(&mut self, a: Register, b: Register) {
+    /// It brings `variable` from `b` to `a`.
+    fn swap(&mut self, a: Register, b: Register, variable: Variable) {
         let (xor, bytes) = match a.class() {
-            Class::General => return self.emit(Fields::new(XCHG, Place::Register(a)).reg(b)),
+            Class::General => {
+                return self.emit_copy(variable, Role::Plain, Fields::new(XCHG, Place::Register(a)).reg(b));
+            }
             Class::Mask => (KXORQ, 8),
             Class::Vector => (VXORPS, self.program.capabilities.vector_bytes as u8),
         };
         for to in [a, b, a] {
-            self.emit(Fields::new(xor, Place::Register(a)).vvvv(b).reg(to).length(bytes));
+            self.emit_copy(variable, Role::Plain, Fields::new(xor, Place::Register(a)).vvvv(b).reg(to).length(bytes));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::demand::Demand;
 use super::{Allocator, Contents, OpenRegion, moves};
+use crate::backend::Role;
 use crate::backend::x86::assemble::{Item, Label};
 use crate::backend::x86::program::*;
 use crate::backend::x86::registers::*;
@@ -123,7 +124,7 @@ impl Allocator<'_> {
     fn store_join(&mut self, slot: u32, source: Variable, join: &Join) {
         if source != join.current {
             let register = self.load(source);
-            self.emit(moves::store(slot, register, self.program[join.result].bytes));
+            self.emit_copy(join.result, Role::Spill, moves::store(slot, register, self.program[join.result].bytes));
             self.locked = RegisterSet::EMPTY;
         }
     }

@@ -14,12 +14,17 @@ use rustc_hash::FxHashMap;
 use super::opcodes::*;
 use super::program::*;
 use super::registers::Class;
-use crate::loops::{Block, Branch, Function, Lane, Loop, Op, Statement, Type, Value};
+use crate::loops::{Block, Branch, Function, Lane, Loop, Op, Site, Statement, Type, Value};
 use crate::target::Capabilities;
 
 const NONE: Variable = Variable::NONE;
 
-pub fn select(function: &Function, capabilities: Capabilities, has_vnni: bool) -> Result<Program, String> {
+pub fn select(
+    function: &Function,
+    capabilities: Capabilities,
+    has_vnni: bool,
+    sites: Option<Sites>,
+) -> Result<Program, String> {
     let expected_size = function.values.len() * 5 / 4 + 16;
     let mut selector = Selector {
         function,
@@ -32,6 +37,7 @@ pub fn select(function: &Function, capabilities: Capabilities, has_vnni: bool) -
             constants: Vec::new(),
             parameters: [NONE; 3],
             has_streaming_stores: false,
+            sites,
         },
         selected: vec![NONE; function.values.len()],
         constants: FxHashMap::with_capacity_and_hasher(56, Default::default()),
@@ -67,7 +73,9 @@ fn repeat_lane(lane: Lane, bits: u64) -> u64 {
 
 impl Selector<'_> {
     fn block(&mut self, block: &Block) -> Result<(), String> {
+        let around = self.program.sites.as_ref().and_then(|sites| sites.current);
         for statement in block {
+            self.locate(|| Some(statement.site()));
             match *statement {
                 Statement::Let(value) => {
                     let (ty, op) = (self.function.ty(value), self.function.op(value));
@@ -87,7 +95,17 @@ impl Selector<'_> {
                 Statement::Branch(ref branch) => self.branch(branch)?,
             }
         }
+        self.locate(|| around);
         Ok(())
+    }
+
+    /// The steps and the variables from here on are for this site.
+    fn locate(&mut self, site: impl FnOnce() -> Option<Site>) {
+        if let Program { sites: Some(sites), steps, variables, .. } = &mut self.program {
+            sites.steps.resize(steps.len(), sites.current);
+            sites.variables.resize(variables.len(), sites.current);
+            sites.current = site();
+        }
     }
 
     fn op(&mut self, ty: Type, op: Op) -> Option<Variable> {
@@ -229,6 +247,10 @@ impl Selector<'_> {
     fn bind(&mut self, value: Value) -> Variable {
         let ty = self.function.ty(value);
         self.selected[value.index()] = self.variable(self.class(ty), ty.bytes(), Home::Stack, self.position());
+        if let Program { sites: Some(sites), variables, .. } = &mut self.program {
+            sites.variables.resize(variables.len() - 1, sites.current);
+            sites.variables.push(Some(Site::Value(value)));
+        }
         self.of(value)
     }
 
