@@ -78,6 +78,9 @@ mod object;
 #[cfg(feature = "wasm")]
 mod wasm;
 
+#[cfg(feature = "explain")]
+mod explain;
+
 mod module;
 
 mod client;
@@ -102,6 +105,8 @@ pub use client::{
 };
 #[cfg(feature = "compiler")]
 pub use compile::{Backend, CompileOptions, ExportOptions, Stage};
+#[cfg(feature = "explain")]
+pub use explain::{ExplainOptions, Explanation};
 pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};

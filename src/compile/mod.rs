@@ -11,6 +11,8 @@ mod in_place;
 mod inspect;
 mod labels;
 mod options;
+#[cfg(feature = "explain")]
+pub(crate) mod passes;
 mod plan;
 mod routines;
 mod sizes;

@@ -60,9 +60,14 @@ impl Group {
         self.opaque.is_some() || self.size.is_full()
     }
 
+    /// Whether it can take another value.
+    pub fn has_room(&self) -> bool {
+        !self.is_full() && self.roots.len() < cost::MAX_STORES
+    }
+
     /// Whether it can take another value, and run at this level or a higher one.
     pub(super) fn has_room_at(&self, level: usize) -> bool {
-        !self.is_full() && self.roots.len() < cost::MAX_STORES && self.lowest_source.is_none_or(|source| level < source)
+        self.has_room() && self.lowest_source.is_none_or(|source| level < source)
     }
 
     pub(super) fn loads_from(&mut self, level: usize) {

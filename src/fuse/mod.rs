@@ -24,6 +24,8 @@ use crate::indexing::{
 use crate::layout::Layouts;
 pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
 use cost::Estimate;
+#[cfg(feature = "explain")]
+pub use cost::{is_reduction, is_view};
 pub use group::{Group, Root};
 pub use print::node_line;
 
@@ -59,9 +61,11 @@ impl Fusion {
         self.outputs.get(&node).map_or(&[], |positions| positions)
     }
 
-    /// Whether the group reads the node from memory, where another group has stored it.
-    pub fn loaded_by(&self, node: NodeId, group: &Group) -> bool {
-        self.homes[node.index()].is_some_and(|home| home as usize != group.id)
+    /// Whether the group loads the node: it is in memory anyway, or another group has stored it.
+    pub fn is_in_memory_for(&self, graph: &Graph, node: NodeId, group: &Group) -> bool {
+        matches!(graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_))
+            || is_routine(graph.op(node))
+            || self.homes[node.index()].is_some_and(|home| home as usize != group.id)
     }
 }
 

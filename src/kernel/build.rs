@@ -4,7 +4,7 @@ use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, O
 use rustc_hash::FxHashMap;
 
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
-use crate::fuse::{Fusion, Group, is_routine, memory_owner, writes_its_own_output};
+use crate::fuse::{Fusion, Group, memory_owner, writes_its_own_output};
 use crate::indexing::{
     Index, argument_symbol, contracted_indices, flatten, gathered_index, is_graph_size, operand_index, reduced_index,
     shifted_index,
@@ -167,9 +167,8 @@ impl<'a> KernelBuilder<'a> {
     }
 
     fn storage_of(&self, node: NodeId) -> Option<Storage> {
-        let is_in_memory = matches!(self.graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_));
-        (is_in_memory || is_routine(self.graph.op(node)) || self.fusion.loaded_by(node, self.group))
-            .then(|| Storage::of(self.graph, self.fusion, node))
+        let is_in_memory = self.fusion.is_in_memory_for(self.graph, node, self.group);
+        is_in_memory.then(|| Storage::of(self.graph, self.fusion, node))
     }
 
     fn computed(&mut self, node: NodeId, index: &Index, when: Option<ExprId>) -> Result<ExprId> {

@@ -259,6 +259,21 @@ impl Executable {
         &*self.function.source
     }
 
+    /// Whose threads it runs on, and how many of them one call may use.
+    #[cfg(feature = "explain")]
+    pub(crate) fn team(&self) -> (&Team, usize) {
+        (&self.context.team, self.context.team.threads(self.function.threads))
+    }
+
+    /// The variant that a launch with these arguments runs, and how many threads share it.
+    #[cfg(feature = "explain")]
+    pub(crate) fn variant_of(&self, launch: &Launch, arguments: &[i64]) -> Result<(&super::variant::Variant, usize)> {
+        let crew = super::launch::Crew { team: &self.context.team, limit: self.function.threads, cancellation: None };
+        let mut arguments = arguments.to_vec();
+        let variant = self.function.variant(launch, &mut arguments, false, &self.watch)?;
+        Ok((variant, crew.threads(variant, &arguments)))
+    }
+
     /// Shows `visit` each launch of a call into new tensors, with its arguments.
     pub(crate) fn rehearse(
         &self,

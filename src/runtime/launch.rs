@@ -80,6 +80,12 @@ impl Crew<'_> {
         self.needs(variant, arguments).total_bytes
     }
 
+    /// How many threads a launch is shared among.
+    #[cfg(feature = "explain")]
+    pub fn threads(self, variant: &Variant, arguments: &[i64]) -> usize {
+        self.needs(variant, arguments).threads
+    }
+
     #[inline]
     fn needs(self, variant: &Variant, arguments: &[i64]) -> Needs {
         let wanted = variant.phases.iter().map(|phase| threads_worth(phase, arguments)).max().unwrap_or(1);

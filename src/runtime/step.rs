@@ -1,5 +1,7 @@
 //! The steps of a plan. They are plain data over the call's registers, so a plan can be stored, or made into code.
 
+use std::sync::Arc;
+
 use fuselift_ir::{Callback, DType};
 
 use super::arithmetic::{Operand, Program};
@@ -52,12 +54,14 @@ pub struct Launch {
 }
 
 pub struct CallbackStep {
+    /// Its position among the plan's callbacks.
+    pub number: usize,
     pub callback: Callback,
     pub operands: Vec<Slot>,
     /// All of them are temporaries.
     pub results: Vec<Slot>,
     /// Where the node came from, for errors.
-    pub source: String,
+    pub source: Arc<str>,
 }
 
 impl Step {

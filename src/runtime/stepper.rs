@@ -44,7 +44,7 @@ impl Stepper<'_, '_> {
             let variant = self.function.variant(launch, self.arguments, in_place.contains(&position), self.watch)?;
             // SAFETY: the guards have passed, and binding has checked every tensor against the plan.
             let run = || unsafe { self.crew.launch(variant, self.arguments, &mut self.scratch) };
-            let status = self.watch.over(|| Activity::Kernel(launch.nodes.clone()), run)?;
+            let status = self.watch.over(|| Activity::Kernel(launch.kernel, launch.nodes.clone()), run)?;
             if status != 0 {
                 return Err(invalid(launch.failures[status as usize - 1].clone()));
             }
@@ -59,8 +59,11 @@ impl Stepper<'_, '_> {
         match step {
             // SAFETY: passed on to the caller.
             Step::Launch(_) => unsafe { self.take_nested(std::slice::from_ref(step))? },
-            // SAFETY: every tensor of the plan is bound, and earlier steps have written the operands.
-            Step::Callback(step) => unsafe { callback::run(step, self.registers, self.heap)? },
+            Step::Callback(step) => {
+                // SAFETY: every tensor of the plan is bound, and earlier steps have written the operands.
+                let run = || unsafe { callback::run(step, self.registers, self.heap) };
+                self.watch.over(|| Activity::Callback(step.number, step.source.clone()), run)?
+            }
             Step::Compute(program) => {
                 program.run(self.registers).map_err(|stop| self.function.plan.stopped(stop, self.registers))?
             }

@@ -38,7 +38,12 @@ impl Cancellation {
 #[derive(Clone, Default)]
 pub struct Watch {
     pub cancellation: Option<Cancellation>,
-    pub spans: Option<Arc<Spans>>,
+    pub spans: Option<Arc<dyn Recorder>>,
+}
+
+/// Is told of each activity as it ends.
+pub trait Recorder: Send + Sync {
+    fn add(&self, activity: Activity, start: Instant);
 }
 
 /// The names of the nodes that a launch computes.
@@ -56,7 +61,10 @@ pub struct Span {
 }
 
 pub enum Activity {
-    Kernel(NodeNames),
+    /// A launch of the kernel with this number.
+    Kernel(usize, NodeNames),
+    /// The callback with this number among the plan's, and where its node came from.
+    Callback(usize, Arc<str>),
     /// Making a kernel's code for a new class of sizes.
     Emit(NodeNames),
     Compile,
@@ -91,6 +99,12 @@ impl Spans {
     /// Bounds the memory of a profile that nobody ends.
     pub const MAX: usize = 1 << 20;
 
+    pub fn take(&self) -> Vec<Span> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Recorder for Spans {
     #[cold]
     fn add(&self, activity: Activity, start: Instant) {
         let span = Span { activity, duration: start.elapsed(), start, thread: thread::current().id() };
@@ -98,9 +112,5 @@ impl Spans {
         if spans.len() < Spans::MAX {
             spans.push(span);
         }
-    }
-
-    pub fn take(&self) -> Vec<Span> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -177,6 +177,18 @@ impl Session {
         }
     }
 
+    /// Reports on the kernels of a [run](Self::run) with these feeds and outputs, as [`Executable::explain`] does.
+    #[cfg(feature = "explain")]
+    pub fn explain(
+        &self,
+        feeds: &[(&str, View)],
+        outputs: &[&str],
+        options: &crate::ExplainOptions,
+    ) -> Result<crate::Explanation> {
+        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        self.dispatch(&request, &RunOptions::new(), |executable, arguments| executable.explain(arguments, options))
+    }
+
     /// Times each kernel of the runs that start from now on. It does nothing if they are being timed.
     pub fn start_profiling(&self) {
         self.profiler.start();

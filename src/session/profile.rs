@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::runtime::watch::{Activity, Span, Spans};
+use crate::runtime::watch::{Activity, Recorder, Span, Spans};
 
 /// What a session did between [`start_profiling`](crate::Session::start_profiling) and
 /// [`end_profiling`](crate::Session::end_profiling), up to a million events.
@@ -33,8 +33,9 @@ impl Profile {
         let mut threads = HashMap::new();
         let event = |span: &Span| {
             let (category, name, nodes) = match &span.activity {
-                Activity::Kernel(nodes) if nodes.is_empty() => ("Node", "kernel".to_owned(), &nodes[..]),
-                Activity::Kernel(nodes) => ("Node", nodes.join(" + "), &nodes[..]),
+                Activity::Kernel(_, nodes) if nodes.is_empty() => ("Node", "kernel".to_owned(), &nodes[..]),
+                Activity::Kernel(_, nodes) => ("Node", nodes.join(" + "), &nodes[..]),
+                Activity::Callback(_, source) => ("Node", format!("callback of {source}"), &[][..]),
                 Activity::Emit(nodes) => ("Compile", "make code".to_owned(), &nodes[..]),
                 Activity::Compile => ("Compile", "compile".to_owned(), &[][..]),
                 Activity::Run => ("Session", "run".to_owned(), &[][..]),
@@ -80,8 +81,8 @@ impl Profiler {
 
     /// Where a run that starts now records.
     #[inline]
-    pub fn spans(&self) -> Option<Arc<Spans>> {
-        self.is_on.load(Ordering::Relaxed).then(|| Some(self.recording().as_ref()?.1.clone()))?
+    pub fn spans(&self) -> Option<Arc<dyn Recorder>> {
+        self.is_on.load(Ordering::Relaxed).then(|| Some(self.recording().as_ref()?.1.clone() as _))?
     }
 
     fn recording(&self) -> MutexGuard<'_, Option<(Instant, Arc<Spans>)>> {

@@ -42,6 +42,8 @@ pub enum Command {
         #[arg(long, value_parser = one_of(Stage::ALL.iter().map(|&stage| (stage.name(), stage)).collect()))]
         stage: Stage,
     },
+    /// Show what fused, why the rest did not, and where the time goes; inputs that are not given are made up
+    Explain(crate::explain::Request),
     /// Write a model's code and weights to a file, which runs without the compiler
     Compile(Export),
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod bench;
 mod call;
 mod compile;
+mod explain;
 mod inputs;
 mod model;
 mod npy;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Command::Run { job, output_dir, profile } => run(&job, output_dir.as_deref(), profile.as_deref()),
         Command::Bench { job, json, profile } => bench(&job, json, profile.as_deref()),
         Command::Dump { job, stage } => dump(&job, stage),
+        Command::Explain(request) => explain::run(&request),
         Command::Compile(export) => compile::write(&export).map(|()| String::new()),
     };
     drop(progress);

@@ -88,11 +88,13 @@ impl PartPlanner<'_, '_> {
     pub fn callback(&mut self, node: NodeId, opaque: &Opaque) -> Result<()> {
         let graph = &self.part.graph;
         let step = CallbackStep {
+            number: self.planner.callbacks,
             callback: opaque.callback.clone(),
             operands: self.slots_of(self.part.operands_of(node)),
             results: self.slots_of(self.part.results_of(node)),
-            source: graph.describe_source(graph.source(node)).to_string(),
+            source: graph.describe_source(graph.source(node)).to_string().into(),
         };
+        self.planner.callbacks += 1;
         self.push(Step::Callback(step));
         Ok(())
     }

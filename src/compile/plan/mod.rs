@@ -17,7 +17,7 @@ use crate::loops::routine::Routine;
 use crate::runtime::arithmetic::{Comparison, Operand, Program};
 use crate::runtime::plan::{Binding, Bound, Plan, Slot};
 use part::{Destination, PartPlanner};
-pub use work::type_of;
+pub use work::{Work, type_of};
 
 /// The function's graph or one of its subgraphs, after the passes.
 pub struct Part {
@@ -47,6 +47,7 @@ struct Planner<'a> {
     kernels: &'a [Kernel],
     /// They are numbered after the kernels.
     routines: Vec<PlannedRoutine>,
+    callbacks: usize,
     sizes: Sizes,
     /// The arithmetic that runs before any step, once it has ended.
     prologue: Option<Program>,

@@ -27,7 +27,7 @@ pub fn type_of(graph: &Graph, tensor: Storage) -> TensorType {
 }
 
 impl Part {
-    pub(super) fn in_running_order(&self) -> Vec<Work> {
+    pub fn in_running_order(&self) -> Vec<Work> {
         let nodes = self.fusion.callbacks.iter().map(|&(kernels_before, node)| (kernels_before, Work::Node(node)));
         let mut order: Vec<_> =
             nodes.chain((0..self.bindings.len()).map(|group| (group, Work::Kernel(group)))).collect();

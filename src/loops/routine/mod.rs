@@ -102,6 +102,11 @@ impl Routine {
 }
 
 impl Specialised {
+    #[cfg(feature = "explain")]
+    pub fn lanes(&self) -> usize {
+        self.walk.lanes
+    }
+
     pub fn lower(&self, capabilities: Capabilities) -> Function {
         let (mut b, dtype) = (Builder::new(capabilities), self.routine.dtype);
         self.walk.each_task(&mut b, |b, task| match self.routine.kind {

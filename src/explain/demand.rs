@@ -1,0 +1,223 @@
+//! What one launch has to do: the bytes that it moves, those that fusion saves it, and its arithmetic.
+
+use fuselift_ir::{Dim, Graph, NodeId, Op, Symbol};
+use rustc_hash::FxHashMap;
+
+use super::arithmetic::{Arithmetic, Counter, Share};
+use super::outline::{Fused, Outline, Unit};
+use super::reach::Reach;
+use crate::compile::passes::Part;
+use crate::fuse::{is_reduction, is_view};
+use crate::kernel::{Argument, Expr, Memory, Storage};
+use crate::runtime::View;
+
+#[derive(Clone, Default)]
+pub struct Demand {
+    /// For each of the unit's loads. An element counts once, however often it is used.
+    pub reads: Vec<f64>,
+    /// For each of its stores.
+    pub writes: Vec<f64>,
+    /// What a kernel for each of its ops would move.
+    pub unfused_bytes: f64,
+    pub shares: Vec<Share>,
+}
+
+impl Demand {
+    pub fn bytes(&self) -> f64 {
+        self.reads.iter().chain(&self.writes).fold(0.0, |sum, bytes| sum + bytes)
+    }
+
+    pub fn arithmetic(&self) -> Arithmetic {
+        let mut total = Arithmetic::default();
+        self.shares.iter().for_each(|share| total.add(&share.total, 1.0));
+        total
+    }
+
+    /// Adds so many launches of the same unit.
+    pub fn add(&mut self, other: &Demand, launches: f64) {
+        for (own, other) in [(&mut self.reads, &other.reads), (&mut self.writes, &other.writes)] {
+            own.resize(other.len(), 0.0);
+            own.iter_mut().zip(other).for_each(|(own, other)| *own += other * launches);
+        }
+        self.unfused_bytes += other.unfused_bytes * launches;
+        let unused = |share: &Share| Share { total: Arithmetic::default(), ..share.clone() };
+        self.shares.extend(other.shares[self.shares.len()..].iter().map(unused));
+        self.shares.iter_mut().zip(&other.shares).for_each(|(own, other)| own.total.add(&other.total, launches));
+    }
+}
+
+/// The values of the graphs' symbols, so far as the call has shown them.
+pub struct Sizes(FxHashMap<Symbol, i64>);
+
+impl Sizes {
+    pub fn of_inputs(graph: &Graph, inputs: &[View]) -> Sizes {
+        let mut sizes = Sizes(FxHashMap::default());
+        for (declared, given) in graph.signature().inputs.iter().zip(inputs) {
+            declared.ty.shape.iter().zip(given.shape()).for_each(|(size, &value)| sizes.learn(size, value as i64));
+            let values = declared.host_values.iter().enumerate();
+            sizes.0.extend(values.filter_map(|(at, symbol)| Some((symbol.clone(), given.integer_at(at)?))));
+        }
+        sizes
+    }
+
+    /// A size that depends on data shows only in the arguments of launches.
+    pub fn learn_from(&mut self, graph: &Graph, unit: &Unit, arguments: &[i64]) {
+        if let Some(fused) = &unit.fused {
+            for (argument, &value) in fused.bindings.arguments.iter().zip(arguments) {
+                if let Argument::Size(size) = argument {
+                    self.learn(size, value);
+                }
+            }
+        } else if let (Some(&last), Some(sizes)) = (graph.operands(unit.nodes[0]).last(), arguments.get(2..)) {
+            graph.ty(last).shape.iter().zip(sizes).for_each(|(size, &value)| self.learn(size, value));
+        }
+    }
+
+    /// The node's shape, unless the call has not shown one of its sizes.
+    pub fn shape(&self, part: &Part, node: NodeId) -> Option<Vec<i64>> {
+        part.graph.ty(node).shape.iter().map(|size| self.value(part, size)).collect()
+    }
+
+    fn elements(&self, part: &Part, node: NodeId) -> Option<f64> {
+        part.graph.ty(node).shape.iter().map(|size| Some(self.value(part, size)? as f64)).product()
+    }
+
+    fn bytes(&self, part: &Part, node: NodeId) -> Option<f64> {
+        Some(self.elements(part, node)? * part.graph.ty(node).dtype.size() as f64)
+    }
+
+    fn learn(&mut self, size: &Dim, value: i64) {
+        // Each graph has its own abbreviations, so those are looked up there.
+        self.0.extend(size.as_symbol().filter(|symbol| symbol.name().is_some()).map(|symbol| (symbol.clone(), value)));
+    }
+
+    fn value(&self, part: &Part, size: &Dim) -> Option<i64> {
+        let meaning = |symbol: &Symbol| part.abbreviations.iter().find(|(own, _)| own == symbol);
+        size.evaluate(&|symbol| self.0.get(symbol).copied().or_else(|| self.value(part, &meaning(symbol)?.1)))
+    }
+}
+
+pub struct Estimator<'a> {
+    pub outline: &'a Outline<'a>,
+    pub sizes: Sizes,
+    pub counter: Counter,
+}
+
+impl Estimator<'_> {
+    pub fn demand(&mut self, number: usize, arguments: &[i64]) -> Demand {
+        let unit = &self.outline.units[number];
+        self.sizes.learn_from(self.outline.graph(unit.scope), unit, arguments);
+        match &unit.fused {
+            Some(fused) => Demand { unfused_bytes: self.unfused_bytes(number), ..self.fused(unit, fused, arguments) },
+            None => self.apart(unit),
+        }
+    }
+
+    fn fused(&mut self, unit: &Unit, fused: &Fused, arguments: &[i64]) -> Demand {
+        let (part, exprs) = (self.outline.scopes[unit.scope].part, &fused.kernel.exprs);
+        // For each argument, the elements that are read or written at its address.
+        let (mut touched, mut shares) = (vec![0.0; arguments.len()], Vec::new());
+        for nest in fused.kernel.nests() {
+            let reach = Reach::of(exprs, nest, arguments);
+            let loads = reach.live.iter().filter_map(|&id| match exprs.get(id) {
+                Expr::Load { place, .. } => Some((place, reach.points(id))),
+                _ => None,
+            });
+            let stores = nest.stores.iter().map(|store| (&store.place, reach.points_of(&store.place.offset)));
+            for (place, points) in loads.chain(stores) {
+                if let Memory::Tensor(argument) | Memory::Panels(argument) = place.memory {
+                    touched[argument as usize] += points;
+                }
+            }
+            self.counter.count(exprs, &reach, &mut shares);
+        }
+        let mut bytes = vec![0.0; unit.loads.len() + unit.stores.len()];
+        for (argument, tensor, node) in tensors_of(part, unit, fused) {
+            let elements = touched[argument].min(self.sizes.elements(part, node).unwrap_or(f64::INFINITY));
+            bytes[tensor] += elements * part.graph.ty(node).dtype.size() as f64;
+        }
+        Demand { writes: bytes.split_off(unit.loads.len()), reads: bytes, unfused_bytes: 0.0, shares }
+    }
+
+    /// A routine or a callback takes its tensors whole, but for the data of a scatter.
+    fn apart(&self, unit: &Unit) -> Demand {
+        let (part, own) = (self.outline.scopes[unit.scope].part, unit.nodes[0]);
+        let bytes = |node| self.sizes.bytes(part, node).unwrap_or(0.0);
+        let (reads, writes) = match (part.graph.op(own), part.graph.operands(own)) {
+            (Op::Scatter(_), &[data, _, updates]) => {
+                let read = |&node: &NodeId| if node == data { 0.0 } else { bytes(node) };
+                (unit.loads.iter().map(read).collect(), vec![bytes(updates).min(bytes(own))])
+            }
+            _ => (
+                unit.loads.iter().map(|&node| bytes(node)).collect(),
+                unit.stores.iter().map(|&(node, _)| bytes(node)).collect(),
+            ),
+        };
+        let demand = Demand { reads, writes, ..Demand::default() };
+        Demand { unfused_bytes: demand.bytes(), ..demand }
+    }
+
+    /// An op that several kernels compute counts in the first.
+    fn unfused_bytes(&self, number: usize) -> f64 {
+        let unit = &self.outline.units[number];
+        let (part, mut total) = (self.outline.scopes[unit.scope].part, 0.0);
+        let graph = &part.graph;
+        for &node in &unit.nodes {
+            let is_stored = unit.stores.iter().any(|&(own, _)| own == node);
+            let written = self.sizes.bytes(part, node).unwrap_or(0.0);
+            if is_view(graph.op(node)) || graph.operands(node).is_empty() || matches!(graph.op(node), Op::Result(_)) {
+                total += if is_stored { written + self.read_through_views(part, node).1 } else { 0.0 };
+            } else if self.outline.computers[self.outline.number(unit.scope, node)][0] == number {
+                let mut operands = graph.operands(node).to_vec();
+                if let Op::Gather(_) = graph.op(node) {
+                    total += self.read_through_views(part, operands.remove(0)).1.min(written);
+                }
+                // Two views of one tensor read no more than all of it.
+                let mut read: FxHashMap<NodeId, f64> = FxHashMap::default();
+                operands.dedup();
+                for (tensor, bytes) in operands.into_iter().map(|operand| self.read_through_views(part, operand)) {
+                    let so_far = read.entry(tensor).or_default();
+                    *so_far = (*so_far + bytes).min(self.sizes.bytes(part, tensor).unwrap_or(0.0));
+                }
+                let is_idle = written == 0.0 && !is_reduction(graph.op(node));
+                total += if is_idle { 0.0 } else { written + read.values().sum::<f64>() };
+            }
+        }
+        total
+    }
+
+    /// The tensor that the node is a view of, and how many of its bytes that reaches.
+    fn read_through_views(&self, part: &Part, mut node: NodeId) -> (NodeId, f64) {
+        let mut bytes = f64::INFINITY;
+        loop {
+            bytes = bytes.min(self.sizes.bytes(part, node).unwrap_or(0.0));
+            match part.graph.op(node) {
+                Op::Scalar(..) | Op::Size(_) | Op::Iota(_) => return (node, 0.0),
+                op if is_view(op) => node = part.graph.operands(node)[0],
+                _ => return (node, bytes),
+            }
+        }
+    }
+}
+
+/// For each argument that is an address: its position, that of its tensor among the unit's loads
+/// and then its stores, and the tensor's node.
+pub fn tensors_of(part: &Part, unit: &Unit, fused: &Fused) -> Vec<(usize, usize, NodeId)> {
+    let (graph, fusion) = (&part.graph, &part.fusion);
+    let nodes: Vec<NodeId> = unit.tensors().collect();
+    let mut tensors: FxHashMap<Storage, usize> = FxHashMap::default();
+    for (tensor, &node) in nodes.iter().enumerate() {
+        match fusion.outputs_of(node) {
+            outputs @ [_, ..] if tensor >= unit.loads.len() => {
+                tensors.extend(outputs.iter().map(|&output| (Storage::Output(output), tensor)));
+            }
+            _ => _ = tensors.insert(Storage::of(graph, fusion, node), tensor),
+        }
+    }
+    let tensor_of = |argument: &Argument| match argument.as_address()? {
+        Storage::Packed(product) => unit.loads.binary_search(&fusion.layouts.packing(product)?.constant).ok(),
+        storage => tensors.get(&storage).copied(),
+    };
+    let arguments = fused.bindings.arguments.iter().enumerate();
+    arguments.filter_map(|(at, argument)| tensor_of(argument).map(|tensor| (at, tensor, nodes[tensor]))).collect()
+}
