@@ -1,11 +1,15 @@
 //! A graph in Graphviz's language.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::{self, Formatter, Write, from_fn};
 
 use super::lexer::Name;
 use super::print::{Printer, tensor_type};
 use crate::{Graph, NodeId, Op};
+
+/// In characters. Graphviz refuses a string of more than 16 KiB.
+const LONGEST_LINE: usize = 400;
 
 impl Graph {
     /// The graph for Graphviz's `dot`. Nodes with the same group number are drawn in one box.
@@ -47,12 +51,23 @@ impl Graph {
 fn quoted(text: impl fmt::Display) -> impl fmt::Display {
     from_fn(move |f| {
         f.write_char('"')?;
-        text.to_string().chars().try_for_each(|character| match character {
-            '"' | '\\' => write!(f, "\\{character}"),
-            '&' => f.write_str("&amp;"),
-            '\n' => f.write_str("\\n"),
-            _ => f.write_char(character),
+        Vec::from_iter(text.to_string().split('\n').map(shortened)).join("\n").chars().try_for_each(|character| {
+            match character {
+                '"' | '\\' => write!(f, "\\{character}"),
+                '&' => f.write_str("&amp;"),
+                '\n' => f.write_str("\\n"),
+                _ => f.write_char(character),
+            }
         })?;
         f.write_char('"')
     })
+}
+
+/// A long line loses its middle.
+fn shortened(line: &str) -> Cow<'_, str> {
+    let starts = Vec::from_iter(line.char_indices().map(|(start, _)| start));
+    if starts.len() <= LONGEST_LINE {
+        return line.into();
+    }
+    format!("{}…{}", &line[..starts[LONGEST_LINE / 2]], &line[starts[starts.len() - LONGEST_LINE / 2]..]).into()
 }

@@ -212,3 +212,12 @@ fn graphviz_shows_groups_and_escapes_names() {
 "#;
     assert_eq!(graph.to_dot(|node| (node.index() == 1).then_some(7)), expected);
 }
+
+#[test]
+fn graphviz_gets_no_control_character_and_no_string_beyond_its_limit() {
+    let name = format!(r#""a\0\r\n\u{{2028}}\\{}z""#, "é&".repeat(20_000));
+    let dot = function(&format!("func {name}({name}: f32[{name}]) -> y {{ y = -{name} }}")).to_dot(|_| None);
+    assert_eq!(dot.lines().count(), 8);
+    assert!(dot.lines().all(|line| line.len() < 16_384 && !line.contains(|c: char| c.is_control() || c == '\u{2028}')));
+    assert!(dot.contains(r#"v0 [label="\"a\\0\\r\\n\\u{2028}\\\\é&amp;"#) && dot.contains(r#"z\" = input\nf32["#));
+}

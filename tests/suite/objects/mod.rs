@@ -108,7 +108,7 @@ fn each_cpu_gets_the_best_code_that_it_can_run() {
 
 #[test]
 fn names_from_a_model_stay_text() {
-    const HOSTILE: &str = "*/ int x; /* ??/\n\"\\\0é #error";
+    const HOSTILE: &str = "*/ int x; /*/ *\\\n/ *??/\n/ \"\\\0é\r\u{2028}< #error";
     let named = |name: &str| -> Graph {
         let builder = Builder::new(name);
         builder.output(&format!("{HOSTILE}!"), -builder.input(HOSTILE, DType::F32, shape![HOSTILE]));
