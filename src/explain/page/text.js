@@ -15,12 +15,7 @@ export function ending(text, limit) {
 }
 
 /** The last two steps of a path, such as "query/MatMul". */
-export const lastSteps = (text) =>
-  text
-    .split("/")
-    .slice(-2)
-    .join("/")
-    .replace(/^\/(?=.)/, "");
+export const lastSteps = (text) => text.split("/").slice(-2).join("/");
 
 function scaled(value, units) {
   const rounded = Number(value.toPrecision(3));

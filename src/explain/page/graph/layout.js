@@ -3,13 +3,12 @@
 // A link that skips layers runs in a trunk, which has a track between the boxes of each. One trunk serves all uses
 // of a value, or all operands of a box that has many. A link that finds no room gets no route, and is drawn as stubs.
 
-import { clamp } from "../dom.js";
 import { FIRST_LANE } from "./lanes.js";
 import { layersOf } from "./layers.js";
 
 const MOST_TRACKS_IN_A_LAYER = 24;
 const MOST_TRACKS = 30000;
-const MANY_OPERANDS = 8;
+const MANY_LINKS = 8;
 const BOX_GAP = 24;
 const TRACK_GAP = 10;
 const LAYER_GAP = 26;
@@ -47,13 +46,20 @@ const isTrack = (item) => item.width === undefined;
 const reachLeft = (item) => (isTrack(item) ? 0 : FIRST_LANE);
 const reachRight = (item) => (isTrack(item) ? 0 : item.width - FIRST_LANE);
 
+const gathers = ({ from, to }) => to.entering.length > Math.max(MANY_LINKS, from.leaving.length);
+
+/** The links of a box that has many share a level line, this far down the gap between layers. Others are curves. */
+function busOf(link) {
+  if (gathers(link)) return 0.2 + (link.to.id % 3) * 0.1;
+  return link.from.leaving.length > MANY_LINKS ? 0.8 - (link.from.id % 3) * 0.1 : null;
+}
+
 function addTracks(layers, links) {
   const trunks = new Map();
   for (const link of links.filter(({ from, to }) => to.layer > from.layer + 1)) {
     const { from, to } = link;
-    const gathers = to.entering.length > Math.max(MANY_OPERANDS, from.leaving.length);
-    const key = gathers ? to : `${from.id} ${link.value}`;
-    if (!trunks.has(key)) trunks.set(key, { beside: gathers ? to : from, first: Infinity, last: 0, tracks: [] });
+    const key = gathers(link) ? to : `${from.id} ${link.value}`;
+    if (!trunks.has(key)) trunks.set(key, { beside: gathers(link) ? to : from, first: Infinity, last: 0, tracks: [] });
     link.trunk = trunks.get(key);
     link.trunk.first = Math.min(link.trunk.first, from.layer + 1);
     link.trunk.last = Math.max(link.trunk.last, to.layer - 1);
@@ -92,6 +98,10 @@ function wish(item, isDown, reorders) {
 /** Moves a layer's items as near to their wishes as they can be without touching: isotonic regression. */
 function settle({ items }, isDown, reorders) {
   for (const item of items) item.wish = wish(item, isDown, reorders);
+  // Each layer stays centred. A motif that leans to one side would otherwise make a long graph drift.
+  const kernels = items.filter(({ kernel }) => kernel);
+  const lean = kernels.reduce((sum, box) => sum + box.wish, 0) / kernels.length;
+  for (const box of kernels) box.wish -= lean;
   const middle = (item) => item.wish + (reachRight(item) - reachLeft(item)) / 2;
   if (reorders) items.sort((a, b) => middle(a) - middle(b));
 
@@ -113,20 +123,23 @@ function settle({ items }, isDown, reorders) {
   }
 }
 
-/** The x at which a link passes through a layer, from that of its source to that of its user. */
-export function linkX({ from, to, fromX, toX, trunk }, layer) {
-  if (layer === from.layer) return from.x + fromX;
-  return layer === to.layer ? to.x + toX : trunk.tracks[layer - trunk.first].x;
+/** The part of a link that starts in a layer. */
+export function wireOf(link, layer) {
+  const { from, to, fromX, toX, trunk } = link;
+  const [isFirst, isLast] = [layer === from.layer, layer + 1 === to.layer];
+  return {
+    from: isFirst ? from : null,
+    start: isFirst ? from.x + fromX : trunk.tracks[layer - trunk.first].x,
+    end: isLast ? to.x + toX : trunk.tracks[layer + 1 - trunk.first].x,
+    bus: isFirst || isLast ? busOf(link) : null,
+  };
 }
 
 export const isRouted = ({ from, to, trunk }) => to.layer === from.layer + 1 || trunk?.tracks.length > 0;
 
 function addWires(layers, links) {
   for (const link of links.filter(isRouted)) {
-    for (const layer of new Set([link.from.layer, link.to.layer - 1])) {
-      const from = layer === link.from.layer ? link.from : null;
-      layers[layer].wires.push({ from, start: linkX(link, layer), end: linkX(link, layer + 1) });
-    }
+    for (const layer of new Set([link.from.layer, link.to.layer - 1])) layers[layer].wires.push(wireOf(link, layer));
   }
   for (const { tracks, wires } of layers) {
     for (const { x, below } of tracks) if (below) wires.push({ from: null, start: x, end: below.x });
@@ -141,7 +154,7 @@ function stack(layers) {
     const sideways = layer.wires.reduce((most, { start, end }) => Math.max(most, Math.abs(end - start)), 0);
     layer.top = top;
     layer.bottom = top + layer.boxes.reduce((most, { height }) => Math.max(most, height), 0);
-    top = layer.next = layer.bottom + clamp(LAYER_GAP + sideways * 0.06, LAYER_GAP, 110);
+    top = layer.next = layer.bottom + Math.min(LAYER_GAP + sideways * 0.06, 2.5 * LAYER_GAP);
   }
   return layers.at(-1)?.bottom ?? 0;
 }

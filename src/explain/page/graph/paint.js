@@ -1,12 +1,14 @@
 // Paints the visible part of the graph, in as much detail as the zoom has room for.
 
 import { palette, shade, stroke, write } from "../canvas.js";
-import { formatSeconds } from "../text.js";
+import { clamp } from "../dom.js";
+import { formatSeconds, lastSteps } from "../text.js";
 import { DETAILED } from "./camera.js";
-import { isRouted, layersBetween, linkX } from "./layout.js";
+import { isRouted, layersBetween, wireOf } from "./layout.js";
 import { paintKernel, paintPill } from "./paint_box.js";
 
 const STUB = 12;
+const OUTLINE_LINE = 12;
 
 export const colourOf = (box) => palette[box.kernel?.kind] ?? palette.wire;
 
@@ -55,12 +57,19 @@ export function paintGraph(context, scene) {
   }
 }
 
-function traceWire(context, camera, layer, { from, start, end }) {
+function traceWire(context, camera, layer, { from, start, end, bus }) {
   const [x0, x1] = [camera.screenX(start), camera.screenX(end)];
   const [y0, y1] = [camera.screenY(layer.bottom), camera.screenY(layer.next)];
   context.moveTo(x0, camera.screenY(from ? from.y + from.height : layer.top));
   context.lineTo(x0, y0);
-  context.bezierCurveTo(x0, (y0 + y1) / 2, x1, (y0 + y1) / 2, x1, y1);
+  if (!bus) {
+    context.bezierCurveTo(x0, (y0 + y1) / 2, x1, (y0 + y1) / 2, x1, y1);
+    return;
+  }
+  const [level, corner] = [y0 + (y1 - y0) * bus, Math.min(Math.abs(x1 - x0) / 2, (y1 - y0) * 0.2)];
+  context.arcTo(x0, level, x1, level, corner);
+  context.arcTo(x1, level, x1, y1, corner);
+  context.lineTo(x1, y1);
 }
 
 function paintStubs(context, camera, box) {
@@ -97,8 +106,7 @@ function paintLinksOf(context, { camera, layout }, box, visible) {
         const track = isShared && link.trunk.tracks[layer - link.trunk.first];
         if (isShared && drawn.has(track)) continue;
         drawn.add(track);
-        const wire = { from: layer === from.layer && from, start: linkX(link, layer), end: linkX(link, layer + 1) };
-        traceWire(context, camera, layout.layers[layer], wire);
+        traceWire(context, camera, layout.layers[layer], wireOf(link, layer));
       }
     });
   }
@@ -125,16 +133,24 @@ function paintOutline(context, { camera, selection, heatOf }, box) {
   shade(context, colour, 0.1 + 0.35 * heat, outline);
   stroke(context, colour, isFound(box, selection) ? 2 : 0.75, outline);
 
-  const { kernel } = box;
-  const lines = kernel && height >= 30 ? 2 : 1;
-  const [top, room] = [y + height / 2 - (lines - 1) * 6.5 + 0.5, width - 10];
-  const size = Math.min(11, height - 1);
+  writeOutline(context, box, [x + 5, y, width - 10, height]);
+}
+
+/** A kernel's name shares a line with its number only if there is no other. */
+function writeOutline(context, { kernel, label, role }, [x, y, room, height]) {
+  const lines = kernel ? clamp(Math.floor((height - 3) / OUTLINE_LINE), 1, 3) : 1;
+  const middle = (line) => y + height / 2 + (line - (lines - 1) / 2) * OUTLINE_LINE + 0.5;
+  const [size, colour] = [Math.min(10.5, height - 1), palette.ink];
   context.font = `600 ${size}px ${palette.sans}`;
-  const used = kernel ? write(context, `k${kernel.id}`, x + 5, top, { room, colour: palette.ink }) + 5 : 0;
+  const used = kernel ? write(context, `k${kernel.id}`, x, middle(0), { room, colour }) + 5 : 0;
   context.font = `${size}px ${palette.sans}`;
-  const time = kernel?.seconds && width > 150 ? formatSeconds(kernel.seconds) : "";
-  const right = write(context, time, x + width - 5, top, { colour: palette.ink, align: "right" });
-  const title = { room: room - used - right - 4, colour: palette.ink, keepsEnd: true };
-  write(context, kernel?.title ?? (box.label || box.role), x + 5 + used, top, title);
-  if (lines === 2) write(context, kernel.ops, x + 5, top + 13, { room, colour: palette.muted });
+  const name = lastSteps(kernel?.title ?? (label || role));
+  if (lines === 1) {
+    write(context, name, x + used, middle(0), { room: room - used, colour });
+    return;
+  }
+  const time = kernel.seconds && room - used > 42 ? formatSeconds(kernel.seconds) : "";
+  write(context, time, x + room, middle(0), { colour, align: "right" });
+  write(context, name, x, middle(1), { room, colour });
+  if (lines === 3) write(context, kernel.ops, x, middle(2), { room, colour: palette.muted });
 }

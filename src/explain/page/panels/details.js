@@ -5,6 +5,7 @@ import { backendWords, formatBytes, formatSeconds, formatShare, legible, reasonW
 import { pathCell } from "./table.js";
 
 const MOST_LINKS = 8;
+const MOST_LOADS = 64;
 
 /** Buttons that go to kernels, and pick `nodes` there. */
 export function kernelLinks(kernels, selection, nodes = []) {
@@ -70,11 +71,13 @@ function notesOf({ kernels }, kernel, selection) {
     );
   };
   const twins = kernel.twins.filter((twin) => twin !== kernel);
+  const unlisted = kernel.incoming.length - MOST_LOADS;
   return [
     ...kernel.advice.map((advice) => note("advice", "advice", advice)),
     kernel.backend_reason && note("advice", "back end", kernel.backend_reason),
     ...kernel.outgoing.map((boundary) => boundaryNote(boundary, "stores", boundary.to)),
-    ...kernel.incoming.map((boundary) => boundaryNote(boundary, "loads from", [boundary.from])),
+    ...kernel.incoming.slice(0, MOST_LOADS).map((boundary) => boundaryNote(boundary, "loads from", [boundary.from])),
+    unlisted > 0 && note("more", "loads from", `${unlisted} more, whose kernels have the reasons`),
     twins.length > 0 && note("twins", "same as", kernelLinks(twins, selection)),
   ];
 }

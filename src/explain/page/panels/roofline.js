@@ -103,7 +103,10 @@ function paintCeilings(context, { x, y }, { bandwidth, operations_per_second: pe
     context.translate(x0, y0);
     context.rotate(Math.atan2(y.place(peak) - y0, x.place(peak / rate) - x0));
     const words = `${formatBytes(rate)}/s in ${formatBytes(level.bytes)}`;
-    write(context, words, 18, level === bandwidth[0] ? -7 : 8, { colour: palette.muted });
+    // Points lie below a ceiling, and mostly far from its ridge.
+    const length = Math.hypot(y.place(peak) - y0, x.place(peak / rate) - x0);
+    const style = { room: length - 8, colour: palette.muted, align: "right" };
+    write(context, words, length - 4, level === bandwidth[0] ? -7 : 8, style);
     context.restore();
   }
   write(context, `peak ${formatCount(peak)}/s`, x.end - 3, y.place(peak) - 7, {

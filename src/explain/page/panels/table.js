@@ -93,6 +93,7 @@ export function showTable({ kernels, summary }, selection) {
     follow();
   }
 
+  scroller.style.setProperty("--first", `${38 + 14 * String(kernels.length).length}px`);
   folds.parentElement.hidden = kernels.every(({ twins }) => twins.length === 1);
   folds.addEventListener("change", arrange);
   selection.listen((origin) => (origin === "query" ? arrange() : follow()));
