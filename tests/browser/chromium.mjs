@@ -5,7 +5,7 @@ import { delimiter, join } from "node:path";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const folders = (process.env.PATH ?? "").split(delimiter);
-const executablePath =
+export const executablePath =
   process.env.CHROMIUM ?? NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
 
 /** The option `skip` for `node:test`. Where the tools are required, a test fails in its place. */

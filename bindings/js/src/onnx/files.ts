@@ -1,0 +1,114 @@
+// The files of an ONNX model, as the compiler reads them: any range, at once.
+
+import { hasFolder } from "../load.js";
+import type { External, Loading } from "../load.js";
+import { drain, fs, open } from "../source.js";
+import type { Place, Source } from "../source.js";
+
+/** Only workers have it. */
+declare const FileReaderSync: (new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer }) | undefined;
+
+/** Node reads less than 2 GB in one call. */
+const MOST_READ_BYTES = 1 << 30;
+
+export interface RandomFile {
+  readonly bytes: number;
+  /** Fills all of `target`. */
+  read(offset: number, target: Uint8Array): void;
+}
+
+/** What lies on a disk stays there. A download is kept in its chunks, since one array may not exceed 2 GB. */
+export async function randomFile(source: Source, onRead: (bytes: number) => void): Promise<RandomFile> {
+  const { place, size } = source;
+  if (typeof place === "string" && size !== undefined) return onDisk(place);
+  if (place instanceof Blob && typeof FileReaderSync !== "undefined") {
+    const reader = new FileReaderSync();
+    const range = (offset: number, length: number): Blob => place.slice(offset, offset + length);
+    return {
+      bytes: place.size,
+      read: (offset, target) => target.set(new Uint8Array(reader.readAsArrayBuffer(range(offset, target.length)))),
+    };
+  }
+  const chunks: Uint8Array[] = [];
+  await drain(source, (chunk) => {
+    chunks.push(chunk);
+    onRead(chunk.length);
+  });
+  return inMemory(chunks);
+}
+
+export function inMemory(chunks: Uint8Array[]): RandomFile {
+  let bytes = 0;
+  const ends = chunks.map((chunk) => (bytes += chunk.length));
+  function read(offset: number, target: Uint8Array): void {
+    let [position, last] = [0, chunks.length];
+    while (position < last) {
+      const middle = (position + last) >> 1;
+      if (ends[middle] > offset) last = middle;
+      else position = middle + 1;
+    }
+    for (let done = 0; done < target.length; position++) {
+      const start = offset + done - (ends[position - 1] ?? 0);
+      const piece = chunks[position].subarray(start, start + target.length - done);
+      target.set(piece, done);
+      done += piece.length;
+    }
+  }
+  return { bytes, read };
+}
+
+/** The file is open only during a read, so a session that is never released holds no descriptor. */
+function onDisk(given: string): RandomFile {
+  const [path, first] = [fs.realpathSync(given), fs.statSync(given)];
+  function read(offset: number, target: Uint8Array): void {
+    const descriptor = fs.openSync(path, "r");
+    try {
+      for (let done = 0; done < target.length; ) {
+        const piece = target.subarray(done, done + MOST_READ_BYTES);
+        const count = fs.readSync(descriptor, piece, 0, piece.length, offset + done);
+        const now = fs.fstatSync(descriptor);
+        if (!count || now.size !== first.size || now.mtimeMs !== first.mtimeMs) {
+          throw new Error(`${given} has changed since the session began to load it`);
+        }
+        done += count;
+      }
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  }
+  return { bytes: first.size, read };
+}
+
+/** Takes the entry of `externalData` whose path is the location or ends in it, or else the file beside the model. */
+export async function findExternal(location: string, { model, external, signal }: Loading): Promise<Source> {
+  const plain = (path: string): string => path.replaceAll("\\", "/").replace(/^(\.\/)+/, "");
+  const wanted = plain(location);
+  const endsInIt = ({ path }: External): boolean =>
+    [path, path.replace(/\?.*/, "")].some((form) => `/${plain(form)}`.endsWith(`/${wanted}`));
+  const listed = external.find(({ path }) => plain(path) === wanted) ?? external.find(endsInIt);
+  if (listed) return listed.source;
+
+  const parts = wanted.split("/");
+  if (!parts[0] || parts.includes("..")) throw new Error(`the file \`${location}\` lies outside the model's folder`);
+  const place = beside(model.place, parts);
+  if (!place) throw new Error(`${model.name} has weights in \`${location}\`: list that file in externalData`);
+  return open(place, location, signal);
+}
+
+function beside(model: Place, parts: string[]): Place | undefined {
+  if (hasFolder(model)) return new URL(parts.map(encodeURIComponent).join("/"), model);
+  if (typeof model !== "string") return undefined;
+
+  const { dirname, join, sep } = process.getBuiltinModule("node:path");
+  const path = join(dirname(model), ...parts);
+  // Opening it will say what is wrong.
+  if (!fs.existsSync(path)) return path;
+  // A link may also lead to where the model's own link does, as both do in a Hugging Face cache.
+  const target = fs.realpathSync(path);
+  const isInside = target.startsWith(join(fs.realpathSync(dirname(model)), sep));
+  if (!isInside && dirname(target) !== dirname(fs.realpathSync(model))) {
+    throw new Error(`${path} is a link to ${target}, outside the model's folder`);
+  }
+  if (!fs.statSync(path).isFile()) throw new Error(`${path} is not a regular file`);
+  return path;
+}
