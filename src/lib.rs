@@ -66,6 +66,9 @@ mod cache;
 mod compile;
 
 #[cfg(feature = "compiler")]
+pub mod check;
+
+#[cfg(feature = "compiler")]
 #[cfg_attr(not(feature = "object"), allow(dead_code))]
 mod standalone;
 
@@ -99,6 +102,8 @@ mod session;
 
 #[cfg(feature = "compiler")]
 pub use cache::{CacheStatistics, KernelCache};
+#[cfg(feature = "compiler")]
+pub use check::CheckOptions;
 pub use client::{
     Buffer, BufferGuard, Client, ClientBuilder, Device, DeviceOptions, Event, ExecuteOptions, Execution,
     LoadedExecutable, Loader, Started,

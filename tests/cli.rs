@@ -1,5 +1,8 @@
 //! The `fuselift` program, run as a user runs it. Its .npy files are checked by an independent reader.
 
+#[path = "cli/check.rs"]
+mod check;
+
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};

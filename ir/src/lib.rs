@@ -50,7 +50,7 @@ pub use gradient::GradientOptions;
 #[cfg(feature = "graph")]
 pub use graph::{Binders, Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
 #[cfg(feature = "graph")]
-pub use interpret::{evaluate_op, interpret};
+pub use interpret::{evaluate_element, evaluate_op, interpret};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
 pub use op::{

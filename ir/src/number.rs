@@ -139,6 +139,19 @@ impl Literal {
         if dtype == DType::Bool { (bits != 0).into() } else { bits }
     }
 
+    /// Those of each element, in row-major order.
+    #[doc(hidden)]
+    pub fn bits(&self) -> impl ExactSizeIterator<Item = u64> {
+        let is_bool = self.dtype() == DType::Bool;
+        self.bytes().chunks_exact(self.dtype().size()).map(move |bytes| match *bytes {
+            [a] if is_bool => (a != 0).into(),
+            [a] => a.into(),
+            [a, b] => u16::from_ne_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_ne_bytes([a, b, c, d]).into(),
+            _ => u64::from_ne_bytes(bytes.try_into().expect("no dtype has another size")),
+        })
+    }
+
     /// The 0-d tensor with these zero-extended bits.
     #[doc(hidden)]
     pub fn from_bits(dtype: DType, bits: u64) -> Literal {

@@ -74,6 +74,27 @@ pub enum Op {
     Result(usize),
 }
 
+impl Op {
+    /// The sizes that it states, but for those that steer a branch or a loop, or are in a subgraph.
+    #[doc(hidden)]
+    pub fn sizes_mut(&mut self) -> Vec<&mut Dim> {
+        match self {
+            Op::Size(size) | Op::Iota(size) => vec![size],
+            Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter_mut().collect(),
+            Op::Slice(axes) => {
+                axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.step, &mut axis.count]).collect()
+            }
+            Op::Window(window) => vec![&mut window.count, &mut window.size, &mut window.step, &mut window.dilation],
+            Op::Pad(axes) => axes.iter_mut().flat_map(|axis| [&mut axis.before, &mut axis.after]).collect(),
+            Op::Opaque(opaque) => opaque.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
+            Op::Branch(branch) => branch.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
+            Op::Loop(repeat) => repeat.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
+            Op::ArgSort(sort) => vec![&mut sort.count],
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// The indices and the updates have one shape, which is no larger than the result's off the axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -11,7 +11,6 @@ mod in_place;
 mod inspect;
 mod labels;
 mod options;
-#[cfg(feature = "explain")]
 pub(crate) mod passes;
 mod plan;
 mod routines;

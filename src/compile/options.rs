@@ -25,11 +25,11 @@ pub enum Backend {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct CompileOptions {
-    pub(super) backend: Backend,
+    pub(crate) backend: Backend,
     pub(crate) features: Option<FeatureSet>,
     pub(super) threads: Option<usize>,
     pub(super) fuse: bool,
-    pub(super) fast_math: bool,
+    pub(crate) fast_math: bool,
     pub(super) vectorize: bool,
     pub(crate) cache: Option<KernelCache>,
     /// Whether the plan's constants are left to be loaded and packed later, one at a time.

@@ -54,6 +54,14 @@ impl Layouts {
         flatten(&index, &shape)
     }
 
+    /// The strides of the node in this shape, if it is a temporary.
+    pub fn strides(&self, node: NodeId, shape: &[usize]) -> Vec<isize> {
+        let sizes: Vec<Dim> = shape.iter().map(|&size| size.into()).collect();
+        let one_along = |axis| Vec::from_iter((0..shape.len()).map(|own| Dim::from(i64::from(own == axis))));
+        let stride = |axis| self.offset(node, &one_along(axis), &sizes).as_constant().unwrap_or(0) as isize;
+        (0..shape.len()).map(stride).collect()
+    }
+
     fn innermost(&self, node: NodeId) -> Option<usize> {
         self.innermost[node.index()].map(usize::from)
     }

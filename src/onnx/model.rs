@@ -64,9 +64,18 @@ impl Model {
         import::model(&self.proto, importer, &self.weights)
     }
 
-    /// The part of it that computes the outputs at these positions, which are in order.
-    pub fn subset(&self, outputs: &[usize]) -> Subset<'_> {
-        Subset::new(&self.proto, &self.weights, outputs)
+    /// The part of it that computes the outputs at these positions, which are in order, and then these other values.
+    pub fn subset(&self, outputs: &[usize], intermediates: &[String]) -> Subset<'_> {
+        Subset::new(&self.proto, &self.weights, outputs, intermediates)
+    }
+
+    /// Those of its inputs, its initializers and its nodes' results, subgraphs aside.
+    pub fn value_names(&self) -> HashSet<&str> {
+        let graph = self.proto.graph.iter();
+        let inputs = graph.clone().flat_map(|graph| &graph.input).map(|input| &input.name);
+        let initializers = graph.clone().flat_map(|graph| &graph.initializer).map(|tensor| &tensor.name);
+        let results = graph.flat_map(|graph| &graph.node).flat_map(|node| &node.output);
+        inputs.chain(initializers).chain(results).map(String::as_str).filter(|name| !name.is_empty()).collect()
     }
 
     /// The inputs that must be fed, and those that have an initializer as their default.

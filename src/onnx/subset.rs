@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use fuselift_ir::{Graph, Literal, Result};
 
-use super::proto::{GraphProto, ModelProto, NodeProto, TensorProto};
+use super::proto::{GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto};
 use super::weights::{self, Weights};
 use super::{Importer, import, order};
 
@@ -15,10 +15,10 @@ pub struct Subset<'m> {
 }
 
 impl<'m> Subset<'m> {
-    pub(super) fn new(model: &'m ModelProto, weights: &'m Weights, outputs: &[usize]) -> Subset<'m> {
+    pub(super) fn new(model: &'m ModelProto, weights: &'m Weights, outputs: &[usize], others: &[String]) -> Subset<'m> {
         let mut model = Cow::Borrowed(model);
-        if model.graph.as_ref().is_some_and(|graph| graph.output.len() != outputs.len()) {
-            model.to_mut().graph.iter_mut().for_each(|graph| keep_only(graph, outputs));
+        if !others.is_empty() || model.graph.as_ref().is_some_and(|graph| graph.output.len() != outputs.len()) {
+            model.to_mut().graph.iter_mut().for_each(|graph| keep_only(graph, outputs, others));
         }
         Subset { model, weights }
     }
@@ -40,8 +40,9 @@ impl<'m> Subset<'m> {
     }
 }
 
-fn keep_only(graph: &mut GraphProto, outputs: &[usize]) {
+fn keep_only(graph: &mut GraphProto, outputs: &[usize], others: &[String]) {
     graph.output = outputs.iter().map(|&position| graph.output[position].clone()).collect();
+    graph.output.extend(others.iter().map(|name| ValueInfoProto { name: name.clone(), ..Default::default() }));
     let needed = needed_names(graph);
     graph.node.retain(|node| node.output.iter().any(|name| needed.contains(name)));
     graph.input.retain(|input| needed.contains(&input.name));

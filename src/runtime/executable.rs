@@ -296,6 +296,22 @@ impl Executable {
         }
     }
 
+    /// As [`call`](Self::call).
+    ///
+    /// # Safety
+    /// The driver takes all steps of the plan, or fails.
+    #[cfg(feature = "compiler")]
+    pub(crate) unsafe fn call_driven<'a>(
+        &'a self,
+        inputs: &[View],
+        driver: &'a mut super::stepper::Driver<'a>,
+    ) -> Result<Vec<Tensor>> {
+        self.with_call(inputs, |call| {
+            call.driver = Some(driver);
+            call.run_into_new(inputs, None)
+        })
+    }
+
     fn check_that_it_is_foreseen(&self, what: &str) -> Result<()> {
         if self.plan().is_foreseen() {
             return Ok(());

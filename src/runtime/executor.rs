@@ -11,7 +11,7 @@ use super::layout::{Layout, Sizes};
 use super::memory::{Block, CACHE_LINE, Heap};
 use super::plan::{Plan, Slot};
 use super::step::{Launch, Step};
-use super::stepper::{Stepper, Visitor};
+use super::stepper::{Driver, Stepper, Visitor};
 use super::variant::{KernelSource, Variant, Variants, too_large_to_index};
 use super::watch::{Activity, Watch};
 use super::{Context, Tensor, View, ViewMut, invalid};
@@ -40,6 +40,7 @@ pub struct Call<'a> {
     pub workspace: Option<&'a mut [MaybeUninit<u8>]>,
     /// The steps that write an output over an input that they read.
     pub steps_in_place: SmallVec<[usize; 2]>,
+    pub driver: Option<&'a mut Driver<'a>>,
     frame: ManuallyDrop<Box<Frame>>,
 }
 
@@ -71,7 +72,7 @@ impl<'a> Call<'a> {
             frame.arena = arenas.take();
         }
         let frame = ManuallyDrop::new(frame);
-        Call { function, context, watch, workspace: None, steps_in_place: SmallVec::new(), frame }
+        Call { function, context, watch, workspace: None, steps_in_place: SmallVec::new(), driver: None, frame }
     }
 
     #[inline]
@@ -203,8 +204,11 @@ impl<'a> Call<'a> {
         function.plan.bind_memory(arena.reserve(arena_bytes)?, registers);
         let watch = self.watch;
         let mut stepper = Stepper { function, heap, crew, watch, registers, arguments, scratch, blocks, visitor };
-        // SAFETY: binding has checked every tensor against the plan.
-        unsafe { stepper.take(&function.plan.steps, &self.steps_in_place) }
+        match &mut self.driver {
+            Some(drive) => drive(&mut stepper),
+            // SAFETY: binding has checked every tensor against the plan.
+            None => unsafe { stepper.take(&function.plan.steps, &self.steps_in_place) },
+        }
     }
 }
 

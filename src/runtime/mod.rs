@@ -20,7 +20,7 @@ pub(crate) mod plan;
 mod pool;
 mod print;
 pub(crate) mod step;
-mod stepper;
+pub(crate) mod stepper;
 mod tensor;
 pub(crate) mod threads;
 pub(crate) mod variant;

@@ -12,6 +12,9 @@ use super::{callback, invalid};
 /// Is shown a launch, with its arguments.
 pub type Visitor<'v> = dyn FnMut(&Launch, &mut Vec<i64>) -> Result<()> + 'v;
 
+/// Takes a call's steps in the executor's place, to look on between them.
+pub type Driver<'d> = dyn FnMut(&mut Stepper) -> Result<()> + 'd;
+
 pub struct Stepper<'a, 'v> {
     pub function: &'a Function,
     pub heap: &'a Heap,
@@ -94,7 +97,7 @@ impl Stepper<'_, '_> {
 
     /// # Safety
     /// As for [`take`](Self::take).
-    unsafe fn take_nested(&mut self, steps: &[Step]) -> Result<()> {
+    pub unsafe fn take_nested(&mut self, steps: &[Step]) -> Result<()> {
         // SAFETY: passed on to the caller.
         unsafe { self.take(steps, &[]) }
     }

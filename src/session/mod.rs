@@ -18,6 +18,7 @@ pub use options::{RunOptions, SessionOptions};
 pub use profile::Profile;
 
 use crate::cache::KernelCache;
+use crate::check::{CheckOptions, Report};
 use crate::compile::CompileOptions;
 use crate::onnx::{Metadata, Model, Parts, ValueInfo};
 use crate::runtime::arenas::Arenas;
@@ -113,7 +114,8 @@ impl Session {
 
     /// Computes the named outputs, in that order, or all if none is named.
     ///
-    /// Only what those outputs need is computed, and only that must be fed.
+    /// Only what those outputs need is computed, and only that must be fed. A name may also be that
+    /// of any other value outside the model's branches and loops.
     pub fn run(&self, feeds: &[(&str, View)], outputs: &[&str]) -> Result<Vec<Tensor>> {
         self.run_with(feeds, outputs, &RunOptions::new())
     }
@@ -133,7 +135,7 @@ impl Session {
         options: &RunOptions,
     ) -> Result<()> {
         let request = self.ports.request(feeds, outputs.iter().map(|(name, _)| *name))?;
-        if request.outputs.len() != outputs.len() {
+        if request.results() != outputs.len() {
             return Err(invalid("a run into the caller's memory needs at least one output, and each only once".into()));
         }
         let mut places: SmallVec<[_; 4]> = request.order.iter().zip(outputs).collect();
@@ -157,6 +159,12 @@ impl Session {
             program.note_first_use();
         }
         Ok(executable)
+    }
+
+    /// Makes a [run](Self::run) beside the interpreter, as [`Executable::check`] does.
+    pub fn check(&self, feeds: &[(&str, View)], outputs: &[&str], options: &CheckOptions) -> Result<Report> {
+        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        self.dispatch(&request, &RunOptions::new(), |executable, arguments| executable.check(arguments, options))
     }
 
     /// The graph that computes the named outputs, or all if none is named, for any feeds. If there is

@@ -26,7 +26,9 @@ pub struct Request<'a> {
     pub feeds: SmallVec<[Option<&'a View<'a>>; 8]>,
     /// In the model's order, once each.
     pub outputs: Positions,
-    /// For each output that the caller named, its place in `outputs`.
+    /// The other names that are asked for, once each. They come after the outputs.
+    pub intermediates: Vec<String>,
+    /// For each name that the caller gave, its place among those two.
     pub order: Positions,
     /// The inputs that are fed though they have a default.
     pub overrides: Positions,
@@ -74,17 +76,33 @@ impl Ports {
         }
         let overrides = (self.required..feeds.len()).filter(|&input| feeds[input].is_some()).collect();
 
-        let output =
-            |name| self.output_positions.get(name).copied().ok_or_else(|| unknown("output", name, &self.outputs));
+        let mut intermediates: Vec<String> = Vec::new();
+        let mut other_positions: FxHashMap<&str, usize> = FxHashMap::default();
+        let output = |name: &'n str| match self.output_positions.get(name) {
+            Some(&position) => position,
+            None => *other_positions.entry(name).or_insert_with(|| {
+                intermediates.push(name.to_owned());
+                self.outputs.len() + intermediates.len() - 1
+            }),
+        };
         let mut order: Positions = match names.len() {
             0 => (0..self.outputs.len()).collect(),
-            _ => names.map(output).collect::<Result<_>>()?,
+            _ => names.map(output).collect(),
         };
         let mut outputs = order.clone();
         outputs.sort_unstable();
         outputs.dedup();
         order.iter_mut().for_each(|position| *position = outputs.partition_point(|other| other < position));
-        Ok(Request { feeds, outputs, order, overrides })
+        outputs.truncate(outputs.len() - intermediates.len());
+        Ok(Request { feeds, outputs, intermediates, order, overrides })
+    }
+
+    /// Checks that each name of the request is an output's or another value's.
+    pub fn check_names(&self, request: &Request, is_value: impl Fn(&str) -> bool) -> Result<()> {
+        match request.intermediates.iter().find(|name| !is_value(name)) {
+            Some(name) => Err(unknown("output", name, &self.outputs)),
+            None => Ok(()),
+        }
     }
 
     /// Checks that each of these inputs is fed or has a default.
@@ -114,7 +132,12 @@ impl Ports {
 impl Request<'_> {
     /// Whether the caller named each output once, in the model's order.
     pub fn is_in_order(&self) -> bool {
-        self.order.iter().copied().eq(0..self.outputs.len())
+        self.order.iter().copied().eq(0..self.results())
+    }
+
+    /// How many different values it asks for.
+    pub fn results(&self) -> usize {
+        self.outputs.len() + self.intermediates.len()
     }
 }
 

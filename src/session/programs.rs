@@ -24,6 +24,7 @@ pub struct Program {
     /// The position in the session of each of the graph's inputs.
     pub inputs: Vec<usize>,
     outputs: Positions,
+    intermediates: Vec<String>,
     overrides: Positions,
     constants: Constants,
     is_used: AtomicBool,
@@ -56,6 +57,7 @@ impl Program {
             executable: OnceLock::new(),
             inputs,
             outputs,
+            intermediates: request.intermediates.clone(),
             overrides,
             constants: Vec::new(),
             is_used: false.into(),
@@ -67,7 +69,10 @@ impl Program {
         let is_fed = |(input, constant): &(usize, _)| {
             request.feeds[*input].is_some_and(|view| view.to_literal().is_ok_and(|fed| fed == *constant))
         };
-        self.outputs == request.outputs && self.overrides == request.overrides && self.constants.iter().all(is_fed)
+        self.outputs == request.outputs
+            && self.intermediates == request.intermediates
+            && self.overrides == request.overrides
+            && self.constants.iter().all(is_fed)
     }
 
     /// Returns whether this use is the first.

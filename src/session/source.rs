@@ -1,6 +1,7 @@
 //! Makes the graph for a request: for its outputs, and if need be for the ranks and values that it feeds.
 
 use fuselift_ir::{Error, ErrorKind, Graph, Literal, Result};
+use rustc_hash::FxHashSet;
 
 use super::ports::{Ports, Request};
 use crate::onnx::{Importer, Model, Subset};
@@ -37,13 +38,18 @@ impl Source {
     pub fn graph(&self, ports: &Ports, request: &Request, feeds: Feeds) -> Result<(Graph, Constants)> {
         let model = match self {
             Source::Onnx(model) => model,
-            Source::Graph(graph) => return Ok((graph.with_outputs(&request.outputs), Constants::new())),
+            Source::Graph(graph) => return Ok((selected(graph, ports, request)?, Constants::new())),
             Source::Compiled => {
+                ports.check_names(request, |_| false)?;
                 let cause = "a function that is already compiled has no graph, and computes all of its outputs";
                 return Err(Error::new(ErrorKind::Unsupported, cause));
             }
         };
-        let subset = model.subset(&request.outputs);
+        if !request.intermediates.is_empty() {
+            let names = model.value_names();
+            ports.check_names(request, |name| names.contains(name))?;
+        }
+        let subset = model.subset(&request.outputs, &request.intermediates);
         let needed: Vec<usize> = subset.input_names().map(|name| ports.input(name)).collect::<Result<_>>()?;
         ports.check_types(request, &needed)?;
         if feeds == Feeds::All {
@@ -56,6 +62,16 @@ impl Source {
             _ => error,
         })
     }
+}
+
+fn selected(graph: &Graph, ports: &Ports, request: &Request) -> Result<Graph> {
+    if request.intermediates.is_empty() {
+        return Ok(graph.with_outputs(&request.outputs));
+    }
+    let names: FxHashSet<String> = graph.value_names().into_iter().collect();
+    ports.check_names(request, |name| names.contains(name))?;
+    let outputs = request.outputs.iter().map(|&position| &ports.outputs[position].name);
+    graph.select_outputs(&Vec::from_iter(outputs.chain(&request.intermediates).map(String::as_str)))
 }
 
 /// The graph is as general as it can be. Where it depends on a shape or on integers, it checks them itself.

@@ -21,21 +21,7 @@ pub struct Abbreviations {
 impl Abbreviations {
     /// Only whole atoms are replaced, so sizes that were equal by algebra still are.
     pub(super) fn shorten(&mut self, mut op: Op) -> Op {
-        let sizes: Vec<&mut Dim> = match &mut op {
-            Op::Size(size) | Op::Iota(size) => vec![size],
-            Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter_mut().collect(),
-            Op::Slice(axes) => {
-                axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.step, &mut axis.count]).collect()
-            }
-            Op::Window(window) => vec![&mut window.count, &mut window.size, &mut window.step, &mut window.dilation],
-            Op::Pad(axes) => axes.iter_mut().flat_map(|axis| [&mut axis.before, &mut axis.after]).collect(),
-            Op::Opaque(opaque) => opaque.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
-            Op::Branch(branch) => branch.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
-            Op::Loop(repeat) => repeat.results.iter_mut().flat_map(|ty| &mut ty.shape).collect(),
-            Op::ArgSort(sort) => vec![&mut sort.count],
-            _ => Vec::new(),
-        };
-        for size in sizes.into_iter().filter(|size| size.weight() > LONGEST_KEPT) {
+        for size in op.sizes_mut().into_iter().filter(|size| size.weight() > LONGEST_KEPT) {
             // A rewrite skips the atoms around one that it has replaced.
             loop {
                 let shorter = size.rewrite(&mut |atom| self.symbol_for(atom).map(Dim::from));

@@ -7,6 +7,7 @@
 //! | `FUSELIFT_TEST_SEED`, `FUSELIFT_TEST_COUNT` | The first random graph, and how many to try |
 //! | `FUSELIFT_TEST_TOOLS=required` | A test that lacks a C compiler, an emulator or Node fails, and is not skipped |
 
+mod check;
 #[cfg(any(feature = "object", feature = "wasm"))]
 mod exported;
 mod files;

@@ -15,10 +15,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::error::{ensure, over_limit};
-use crate::{Literal, Op, Result, Signature, TensorType};
+use crate::text::unknown;
+use crate::{Literal, Op, Output, Result, Signature, TensorType};
 
 pub use binders::Binders;
 pub(crate) use infer::{check_dim, check_limits};
@@ -138,6 +140,21 @@ impl Graph {
         let from_node = &self.merged[self.merged.partition_point(|(merged, _)| *merged < node)..];
         let further = from_node.iter().take_while(move |(merged, _)| *merged == node).map(|(_, source)| *source);
         [self.source(node)].into_iter().chain(further).map(|source| self.describe_source(source))
+    }
+
+    /// The same function with the values of these names as its outputs. A name is an output's, or
+    /// else one of the [`value_names`](Self::value_names). Those in a branch or a loop cannot be had.
+    pub fn select_outputs(&self, names: &[&str]) -> Result<Graph> {
+        let own_names = self.value_names();
+        let mut nodes: FxHashMap<&str, NodeId> = own_names.iter().map(String::as_str).zip(self.nodes()).collect();
+        nodes.extend(self.signature.outputs.iter().map(|output| &*output.name).zip(self.outputs.iter().copied()));
+        let node_of =
+            |&name: &&str| nodes.get(name).copied().ok_or_else(|| unknown("value", name, nodes.keys().copied()));
+        let mut graph = self.clone();
+        graph.outputs = names.iter().map(node_of).collect::<Result<_>>()?;
+        let output = |(&name, &node): (&&str, _)| Output { name: name.into(), ty: self.ty(node).clone() };
+        graph.signature_mut().outputs = names.iter().zip(&graph.outputs).map(output).collect();
+        graph.verify_outputs().map(|()| graph)
     }
 
     /// The entry of the source table.

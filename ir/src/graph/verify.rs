@@ -72,7 +72,7 @@ impl Graph {
         Ok(())
     }
 
-    fn verify_outputs(&self) -> Result<()> {
+    pub(super) fn verify_outputs(&self) -> Result<()> {
         let declared = &self.signature.outputs;
         ensure!(declared.len() == self.outputs.len(), "{} outputs have {} nodes", declared.len(), self.outputs.len());
         let mut names = FxHashSet::default();

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use crate::error::{invalid, over_limit};
 use crate::literal::{element_count, try_with_capacity};
-use crate::number::push_bits;
+use crate::number::{Number, push_bits};
 use crate::{Binders, DType, Dim, Graph, Literal, NodeId, Op, Result, Symbol, TensorType};
 
 /// Evaluates a function on these inputs, after checking their types and its constraints.
@@ -94,21 +94,18 @@ pub fn evaluate_op(
         (Op::Scalar(_, bits), []) => output.push(*bits),
         (Op::Size(dim), []) => output.push(size(dim)? as u64),
         (Op::Iota(_), []) => output.extend(positions.map(|at| at as u64)),
-        (Op::Unary(op), [x]) => output.extend(positions.map(|at| element::unary(*op, x.number_at(at)).cast(dtype))),
-        (Op::Binary(op), [a, b]) => {
-            output
-                .extend(positions.map(|at| element::binary(*op, dtype, a.number_at(at), b.number_at(at)).cast(dtype)));
+        (Op::Unary(_) | Op::Cast(_) | Op::Bitcast(_), [x]) => {
+            output.extend(x.bits().map(|bits| evaluate_element(op, x.dtype(), dtype, &[bits])));
         }
-        (Op::Compare(op), [a, b]) => {
-            output.extend(positions.map(|at| element::compare(*op, a.number_at(at), b.number_at(at)).into()));
+        (Op::Binary(_) | Op::Compare(_), [a, b]) => {
+            output.extend(a.bits().zip(b.bits()).map(|(x, y)| evaluate_element(op, a.dtype(), dtype, &[x, y])));
         }
         (Op::Select, [condition, a, b]) => {
             output.extend(positions.map(|at| if condition.bits_at(at) != 0 { a } else { b }.bits_at(at)));
         }
-        (Op::Cast(_), [x]) => output.extend(positions.map(|at| x.number_at(at).cast(dtype))),
-        (Op::Bitcast(_) | Op::Reshape(_), [x]) => output.extend(positions.map(|at| x.bits_at(at))),
+        (Op::Reshape(_), [x]) => output.extend(x.bits()),
         (Op::Reduce(op, axes), [x]) => reduce::reduce(*op, axes, x, &mut output),
-        (Op::Contract(axes), [a, b]) => reduce::contract(axes, a, b, &mut output),
+        (Op::Contract(axes), [a, b]) => reduce::contract(axes, a, b, &mut output)?,
         (Op::Window(window), [x]) => {
             movement::window(x, window.axis, extent(&window.step)?, extent(&window.dilation)?, &mut output);
         }
@@ -129,6 +126,19 @@ pub fn evaluate_op(
         _ => return Err(invalid!("{} cannot be evaluated on {} operands", op.name(), operands.len())),
     }
     Literal::from_bytes(dtype, &shape, output.bytes)
+}
+
+/// The bits of one element of a unary or binary op, a comparison or a conversion, from those of its operands.
+#[doc(hidden)]
+pub fn evaluate_element(op: &Op, dtype: DType, result: DType, operands: &[u64]) -> u64 {
+    let number = |position: usize| Number::from_bits(dtype, operands[position]);
+    match op {
+        Op::Unary(op) => element::unary(*op, number(0)).cast(result),
+        Op::Binary(op) => element::binary(*op, dtype, number(0), number(1)).cast(result),
+        Op::Compare(op) => element::compare(*op, number(0), number(1)).into(),
+        Op::Cast(_) => number(0).cast(result),
+        _ => operands[0],
+    }
 }
 
 fn evaluate_shape(ty: &TensorType, value_of: &dyn Fn(&Symbol) -> Option<i64>) -> Result<Vec<usize>> {

@@ -19,6 +19,7 @@ mod suggest;
 use crate::{Module, Result};
 use cursor::Cursor;
 use lexer::Kind;
+pub(crate) use suggest::unknown;
 
 /// Reads a module in the text form. An error shows its line, with a caret.
 ///

@@ -6,7 +6,7 @@ use crate::error::invalid;
 /// Names longer than this get no suggestion, which bounds the cost of a comparison.
 const MAX_LENGTH: usize = 64;
 
-pub(super) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     let wanted: Vec<char> = name.to_lowercase().chars().collect();
     let comparable = known.into_iter().filter(|candidate| candidate.len().max(name.len()) <= MAX_LENGTH);
     match comparable.map(|candidate| (edit_distance(&wanted, candidate), candidate)).min() {

@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use fuselift::{Backend, CompileOptions, FeatureSet, Stage};
 
+use crate::check::Check;
 use crate::compile::Export;
 
 /// Fuses a tensor graph into native CPU kernels, and runs, times or shows them.
@@ -44,6 +45,8 @@ pub enum Command {
     },
     /// Show what fused, why the rest did not, and where the time goes; inputs that are not given are made up
     Explain(crate::explain::Request),
+    /// Run a model beside the interpreter, to find a wrong kernel or the op that makes a NaN
+    Check(Check),
     /// Write a model's code and weights to a file, which runs without the compiler
     Compile(Export),
 }
@@ -77,6 +80,18 @@ impl Job {
             None => options,
         }
     }
+
+    /// The options that decide the code, as they would be typed, each after a space.
+    pub fn code_flags(&self) -> String {
+        let Compilation { no_fuse, no_vectorize, fast_math, backend } = self.compilation;
+        let switches = [(no_fuse, " --no-fuse"), (no_vectorize, " --no-vectorize"), (fast_math, " --fast-math")];
+        let mut flags: String = switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag).collect();
+        let backend = backends().into_iter().skip(1).find(|(_, own)| *own == backend);
+        flags.extend(backend.map(|(name, _)| format!(" --backend {name}")));
+        let features = feature_sets().into_iter().find(|(_, own)| *own == self.features).filter(|(name, _)| *name != "host");
+        flags.extend(features.map(|(name, _)| format!(" --features {name}")));
+        flags
+    }
 }
 
 /// A model, and which part of it.
@@ -87,7 +102,7 @@ pub struct Source {
     /// The function to take from a .fl or .flm file that has several
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
-    /// Compute only the output NAME; repeat for more [default: all]
+    /// Compute only NAME, an output or any other value; repeat for more [default: all]
     #[arg(long = "output", value_name = "NAME")]
     pub outputs: Vec<String>,
     /// Replace the initializers of an ONNX model with the tensors of their names; repeat for more files

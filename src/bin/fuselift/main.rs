@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod call;
+mod check;
 mod compile;
 mod explain;
 mod inputs;
@@ -29,16 +30,18 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 fn main() -> ExitCode {
     let command = Command::parse();
     let progress = Progress::start();
+    let mut code = ExitCode::SUCCESS;
     let text = match command {
         Command::Run { job, output_dir, profile } => run(&job, output_dir.as_deref(), profile.as_deref()),
         Command::Bench { job, json, profile } => bench(&job, json, profile.as_deref()),
         Command::Dump { job, stage } => dump(&job, stage),
         Command::Explain(request) => explain::run(&request),
+        Command::Check(check) => check.run(&mut code),
         Command::Compile(export) => compile::write(&export).map(|()| String::new()),
     };
     drop(progress);
     match text.and_then(|text| terminal::print(&text)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => code,
         Err(error) => {
             tell("error", &error.to_string());
             ExitCode::FAILURE

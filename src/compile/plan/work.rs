@@ -36,7 +36,7 @@ impl Part {
     }
 
     /// Each once.
-    pub(super) fn tensors_of(&self, work: Work) -> Vec<Storage> {
+    pub fn tensors_of(&self, work: Work) -> Vec<Storage> {
         let mut tensors: Vec<Storage> = match work {
             Work::Kernel(group) => self.bindings[group].arguments.iter().filter_map(Argument::as_address).collect(),
             Work::Node(node) => self.operands_of(node).chain(self.results_of(node)).collect(),
@@ -58,7 +58,7 @@ impl Part {
         operands_in_memory(&self.graph, node).map(|operand| self.storage(operand))
     }
 
-    pub(super) fn results_of(&self, node: NodeId) -> Vec<Storage> {
+    pub fn results_of(&self, node: NodeId) -> Vec<Storage> {
         let Some(types) = self.graph.op(node).results() else { return vec![self.storage(node)] };
         let mut results: Vec<Storage> = (0..types.len()).map(|position| Storage::Result(node, position)).collect();
         for user in self.graph.users(node).filter(|&user| writes_its_own_output(&self.graph, user)) {

@@ -36,6 +36,17 @@ fn two_branches() -> Model {
 }
 
 #[test]
+fn any_value_can_be_an_output() {
+    let model = Model::new(13).input("a", F32, "n").input("b", F32, "n");
+    let session =
+        session_of(&model.node("h = Neg(a)").node("same = Identity(h)").node("s = Shape(a)").node("y = Add(h, b)"));
+    let (a, b, h) = (("a", vector(&[1f32])), ("b", vector(&[5f32])), vector(&[-1f32]));
+    let all = run(&session, &[a.clone(), b], &["same", "y", "s", "a", "same"]).unwrap();
+    assert_eq!(all, [h.clone(), vector(&[4f32]), vector(&[1i64]), a.1.clone(), h.clone()]);
+    assert_eq!(run(&session, &[a], &["h"]).unwrap(), [h]);
+}
+
+#[test]
 fn only_what_the_outputs_need_is_fed_and_computed() {
     let (session, a, b) = (session_of(&two_branches()), ("a", vector(&[1f32])), ("b", vector(&[2f32, 3.0])));
     let (y1, y2) = (vector(&[-1f32]), tensor(&[2f32, 3.0], &[2, 1]));

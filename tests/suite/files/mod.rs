@@ -70,7 +70,6 @@ fn check_folder(folder: &str) {
     assert!(failures.is_empty(), "\n\n{}\n", failures.join("\n\n"));
 }
 
-#[cfg(feature = "object")]
 pub fn all_functions() -> Vec<(String, String)> {
     entries(&root()).iter().flat_map(|folder| functions_in(folder.file_name().unwrap().to_str().unwrap())).collect()
 }

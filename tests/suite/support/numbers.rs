@@ -54,13 +54,6 @@ pub fn sign_bit(dtype: DType) -> u64 {
     1 << (8 * dtype.size() - 1)
 }
 
-/// How many steps lead from one float to the other. One leads from -0 to +0.
-pub fn ulps_between(dtype: DType, a: u64, b: u64) -> u64 {
-    let sign = sign_bit(dtype);
-    let rank = |bits: u64| if bits & sign == 0 { sign + bits } else { sign - 1 - (bits - sign) };
-    rank(a).abs_diff(rank(b))
-}
-
 pub fn show(dtype: DType, bits: u64) -> String {
     let unused = 64 - 8 * dtype.size();
     match dtype.kind() {

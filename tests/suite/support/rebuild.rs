@@ -69,18 +69,7 @@ impl Changes {
 
     fn op(&self, op: &Op) -> Op {
         let mut op = op.clone();
-        let dims: Vec<&mut Dim> = match &mut op {
-            Op::Size(dim) | Op::Iota(dim) => vec![dim],
-            Op::ArgSort(sort) => vec![&mut sort.count],
-            Op::Broadcast(shape) | Op::Reshape(shape) => shape.iter_mut().collect(),
-            Op::Slice(axes) => {
-                axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.step, &mut axis.count]).collect()
-            }
-            Op::Window(window) => vec![&mut window.count, &mut window.size, &mut window.step, &mut window.dilation],
-            Op::Pad(axes) => axes.iter_mut().flat_map(|axis| [&mut axis.before, &mut axis.after]).collect(),
-            _ => Vec::new(),
-        };
-        dims.into_iter().for_each(|dim| *dim = self.dim(dim));
+        op.sizes_mut().into_iter().for_each(|dim| *dim = self.dim(dim));
         op
     }
 }

@@ -1,0 +1,110 @@
+//! A report as text. Each finding starts with a label and a colon, and its further lines are indented.
+
+use std::fmt::{self, Display, Formatter, from_fn};
+
+use super::report::{Divergence, Element, Kind, NonFinite, Report};
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (launches, elements) =
+            (counted(self.launches, "launch", "launches"), counted(self.elements, "element", "elements"));
+        match &self.divergence {
+            Some(divergence) => {
+                writeln!(f, "wrong: {} of {launches} disagreed with the interpreter", self.wrong_launches)?;
+                write_divergence(divergence, f)?;
+            }
+            None => writeln!(f, "ok: the kernels agree with the interpreter, in {launches} and {elements}")?,
+        }
+        if self.unjudged > 0 {
+            let (unjudged, cause) = (self.unjudged, "rounding inside a kernel leaves them open");
+            writeln!(f, "note: {unjudged} of {elements} could not be judged: {cause}")?;
+        }
+        if self.non_finite.iter().all(|finding| finding.output.is_none()) {
+            writeln!(f, "ok: no output has a NaN or an infinity")?;
+        }
+        for finding in &self.non_finite {
+            let value = finding.element.value;
+            match &finding.output {
+                Some((name, index)) => writeln!(f, "found: {value} in output `{}`{}", name.escape_debug(), at(index))?,
+                None => writeln!(f, "note: {value} that reaches no output")?,
+            }
+            write_origin(finding, "it", f)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_divergence(divergence: &Divergence, f: &mut Formatter<'_>) -> fmt::Result {
+    let Divergence { kernel, trips, element, count, expected, allowed: [low, high], operands } = divergence;
+    writeln!(f, "  the first is kernel {kernel}{}, which stores {}", on_trips(trips), source(element))?;
+    writeln!(f, "  {}", position(element, *count))?;
+    write!(f, "  it is {}, and the interpreter gives {expected}", element.value)?;
+    if low != high {
+        write!(f, "; {low} to {high} would be right")?;
+    }
+    writeln!(f)?;
+    write_operands(element, operands, f)
+}
+
+fn write_origin(finding: &NonFinite, subject: &str, f: &mut Formatter<'_>) -> fmt::Result {
+    let NonFinite { kind, kernel, trips, element, count, operands, cause, .. } = finding;
+    match kind {
+        Kind::Input => writeln!(f, "  {subject} came in with the input {}", name(element))?,
+        Kind::Constant => writeln!(f, "  {subject} is a constant: {}", source(element))?,
+        Kind::Made => {
+            let kernel = kernel.map(|kernel| format!(", in kernel {kernel}")).unwrap_or_default();
+            writeln!(f, "  {subject} was made by {}: {}{kernel}{}", element.op, source(element), on_trips(trips))?;
+        }
+    }
+    if !element.shape.is_empty() && element.op != "scalar" {
+        writeln!(f, "    {}", position(element, *count))?;
+    }
+    write_operands(element, operands, f)?;
+    cause.iter().try_for_each(|cause| write_origin(cause, &format!("that {}", cause.element.value), f))
+}
+
+fn write_operands(result: &Element, operands: &[Element], f: &mut Formatter<'_>) -> fmt::Result {
+    let shown = |operand: &Element| match operand.op {
+        "scalar" if operand.source.name.is_none() => operand.value.to_string(),
+        _ if operand.index.is_empty() || (&operand.shape, &operand.index) == (&result.shape, &result.index) => {
+            format!("{} = {}", name(operand), operand.value)
+        }
+        _ => format!("{}{:?} = {}", name(operand), operand.index, operand.value),
+    };
+    match operands {
+        [] => Ok(()),
+        _ => writeln!(f, "    from {}", Vec::from_iter(operands.iter().map(shown)).join(", ")),
+    }
+}
+
+fn position(element: &Element, count: usize) -> String {
+    let others = if count > 1 { format!(", and at {} more", count - 1) } else { String::new() };
+    format!("at {:?} of {}{:?}{others}", element.index, element.value.dtype(), element.shape)
+}
+
+fn name(element: &Element) -> String {
+    element.source.name.as_ref().map_or_else(|| element.op.into(), |name| format!("`{}`", name.escape_debug()))
+}
+
+fn source(element: &Element) -> String {
+    match element.source.name {
+        Some(_) => format!("{} at {}", name(element), element.source.origin),
+        None => element.source.origin.to_string(),
+    }
+}
+
+fn at(index: &[usize]) -> impl Display {
+    from_fn(move |f| if index.is_empty() { Ok(()) } else { write!(f, " at {index:?}") })
+}
+
+fn on_trips(trips: &[usize]) -> impl Display {
+    from_fn(move |f| {
+        let mut trips = trips.iter().rev();
+        trips.next().map_or(Ok(()), |innermost| write!(f, ", on trip {innermost}"))?;
+        trips.try_for_each(|outer| write!(f, " of trip {outer}"))
+    })
+}
+
+fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
