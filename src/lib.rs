@@ -109,7 +109,7 @@ pub use client::{
     LoadedExecutable, Loader, Started,
 };
 #[cfg(feature = "compiler")]
-pub use compile::{Backend, CompileOptions, ExportOptions, Stage};
+pub use compile::{Backend, CompileOptions, ExportOptions, Recompile, Stage, Statistics};
 #[cfg(feature = "explain")]
 pub use explain::{ExplainOptions, Explanation};
 pub use fuselift_ir as ir;

@@ -98,6 +98,7 @@ impl<K: Hash + Eq + Clone, V> Table<K, V> {
         });
         if let Some((newest_evicted, _)) = beyond_budget {
             self.remove_slots(|wanted, _| wanted <= newest_evicted);
+            tracing::info!(capacity = self.capacity, "a cache is full, and has dropped its oldest entries");
         }
     }
 

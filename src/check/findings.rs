@@ -148,7 +148,11 @@ fn operand_element(launch: &Launched, mut node: NodeId, value: &Literal, at: usi
     {
         let index = operand_index(graph, node, &own.index.iter().map(|&at| at.into()).collect(), &Domain::default());
         node = graph.operands(node)[0];
-        own = Element { shape: evaluated(&graph.ty(node).shape), index: evaluated(&index), ..element(graph, node, value, at) };
+        own = Element {
+            shape: evaluated(&graph.ty(node).shape),
+            index: evaluated(&index),
+            ..element(graph, node, value, at)
+        };
     }
     own
 }

@@ -36,7 +36,6 @@ use fuselift_ir::{Error, ErrorKind, Literal, Op, Result};
 pub use report::{Divergence, Element, Kind, NonFinite, Number, Report};
 pub use reproducer::Reproducer;
 
-use crate::compile::Backend;
 use crate::compile::passes::Part;
 use crate::runtime::plan::Bound;
 use crate::runtime::stepper::Stepper;
@@ -78,11 +77,7 @@ impl Executable {
     /// Makes a [call](Self::call), with the same code, and has the interpreter judge each kernel on
     /// the operands that it had. That takes as long as the interpreter does, a few times over.
     pub fn check(&self, inputs: &[View], options: &CheckOptions) -> Result<Report> {
-        let (_, compiled_with) = self.recipe()?;
-        if compiled_with.backend == Backend::Interpreter {
-            return Err(Error::new(ErrorKind::Unsupported, "the interpreter has no kernels to check"));
-        }
-        self.check_against(&self.passes()?.root, compiled_with.fast_math, inputs, options)
+        self.check_against(&self.passes()?.root, self.recipe()?.1.fast_math, inputs, options)
     }
 
     /// The part has this executable's plan.

@@ -10,7 +10,7 @@ use super::CheckOptions;
 use super::blame::Blame;
 use super::launch::{Judge, Launched, Sizes, Stored, nodes_behind};
 use crate::compile::passes::{Part, Work};
-use crate::fuse::{is_routine, operands_in_memory};
+use crate::fuse::operands_in_memory;
 use crate::kernel::{Argument, Storage};
 use crate::runtime::View;
 use crate::runtime::layout::Layout;
@@ -82,11 +82,7 @@ impl<'a> Walk<'_, 'a, '_, '_> {
             }
         }
         let is_chained = |node| group.earlier.iter().any(|earlier| earlier.roots[0].node == node);
-        let is_loaded = |node| {
-            matches!(graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_))
-                || is_routine(graph.op(node))
-                || fusion.loaded_by(node, group) && !is_chained(node)
-        };
+        let is_loaded = |node| fusion.is_in_memory_for(graph, node, group) && !is_chained(node);
         let stored = self.judge(frame, kernel, stores, is_loaded)?;
         frame.memory.extend(zip(storages, stored));
         Ok(())

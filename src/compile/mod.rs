@@ -9,22 +9,27 @@ mod cached;
 mod dump;
 mod in_place;
 mod inspect;
+mod journal;
 mod labels;
 mod options;
+#[cfg_attr(not(feature = "explain"), allow(dead_code))]
 pub(crate) mod passes;
 mod plan;
 mod routines;
 mod sizes;
+mod wording;
 
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
 use fuselift_ir::{Error, ErrorKind, Graph, Result, interpret};
 use rustc_hash::FxHashMap;
+use tracing::{debug_span, info_span};
 
 pub use ahead::ExportOptions;
 pub(crate) use cached::ExecutableCache;
 pub use dump::Stage;
+pub use journal::{Recompile, Statistics};
 pub use options::{Backend, CompileOptions};
 #[allow(unused_imports)]
 pub(crate) use {
@@ -48,17 +53,19 @@ use plan::{Part, PlannedRoutine};
 impl Executable {
     /// Compiles a function.
     pub fn compile(graph: &Graph, options: &CompileOptions) -> Result<Executable> {
+        let _span = info_span!("compile", function = graph.signature().name, nodes = graph.len()).entered();
         let (emitter, features) = options.target()?;
         // Kernels rely on the graph's constraints for their memory safety.
-        graph.verify()?;
+        debug_span!("verify").in_scope(|| graph.verify())?;
         let (mut kernels, mut simplified) = (Vec::new(), Vec::new());
         let root = run_passes(graph, options, &mut kernels, &mut simplified)?;
         // The plan comes last: what is live at each launch is known only from the kernels' arguments.
-        let (plan, routines) = plan::plan(&root, &kernels, false)?;
+        let (plan, routines) = debug_span!("plan").in_scope(|| plan::plan(&root, &kernels, false))?;
         let variants = (0..kernels.len() + routines.len()).map(|_| Default::default()).collect();
 
         let evaluator = (options.backend == Backend::Interpreter).then(|| interpreting(graph.clone()));
         let jit = Jit {
+            journal: journal::Journal::new(&root, &routines),
             is_model: is_model(graph, &kernels),
             kernels: kernels.into_iter().map(Arc::new).collect(),
             routines,
@@ -93,10 +100,10 @@ fn run_passes(
     for_dumps: &mut Vec<Graph>,
 ) -> Result<Part> {
     // Simplifying comes first, so that fusion sees shared values as shared, and only plain reductions.
-    let (simplified, abbreviations) = simplify(graph, options.fast_math)?;
-    let fusion = fuse(&simplified, options.fuse);
+    let (simplified, abbreviations) = debug_span!("simplify").in_scope(|| simplify(graph, options.fast_math))?;
+    let fusion = debug_span!("fuse").in_scope(|| fuse(&simplified, options.fuse));
     let built = (0..fusion.groups.len()).map(|group| kernel::build(&simplified, &fusion, group, options.fast_math));
-    let (own, bindings): (Vec<Kernel>, Vec<_>) = built.collect::<Result<_>>()?;
+    let (own, bindings): (Vec<Kernel>, Vec<_>) = debug_span!("kernels").in_scope(|| built.collect::<Result<_>>())?;
     let first_kernel = kernels.len();
     kernels.extend(own);
     let number = for_dumps.len();
@@ -127,6 +134,7 @@ struct Jit {
     max_lanes: usize,
     cache: KernelCache,
     dump_folder: Option<dump::Folder>,
+    journal: journal::Journal,
     // The rest is kept for dumps and for `serialize`.
     options: CompileOptions,
     graph: Graph,
@@ -138,17 +146,19 @@ struct Jit {
 
 impl KernelSource for Jit {
     fn variant(&self, kernel: usize, arguments: &[i64], in_place: bool) -> Result<Variant> {
+        let _span = debug_span!("variant", function = self.graph.signature().name, kernel).entered();
         if let Some(routine) = self.routine(kernel) {
             dump::write_variant(self, kernel, arguments, false)?;
-            return self.routine_variant(routine, arguments);
+            return self.routine_variant(kernel, routine, arguments);
         }
         let (schedule, guards) = self.specialise(&self.kernels[kernel], arguments, in_place, self.emitter);
+        self.note_miss(kernel, arguments, &guards, in_place);
         let mut variant = sizes::variant(&schedule, &guards, arguments.len())?;
         if !schedule.phases.is_empty() {
             let (emitter, features, max_lanes) = (self.emitter, self.features, self.max_lanes);
             let subject = Subject::Fused(self.kernels[kernel].clone());
             let key = Key { kernel: subject, guards, in_place, emitter, features, max_lanes };
-            variant.code = Some(self.cache.get_or_compile(key, || self.emit(&self.lower(&schedule, emitter)?))?);
+            variant.code = Some(self.code(kernel, key, || self.lower(&schedule, emitter))?);
         }
         dump::write_variant(self, kernel, arguments, in_place)?;
         Ok(variant)
@@ -164,6 +174,7 @@ impl Jit {
         in_place: bool,
         emitter: Emitter,
     ) -> (Schedule, Vec<Guard>) {
+        let _span = debug_span!("schedule").entered();
         let facts = Facts::from_example(arguments).steady(self.is_model);
         let schedule = schedule(kernel, &facts, emitter.capabilities(self.features), self.max_lanes);
         (Schedule { in_place, ..schedule }, facts.into_guards())

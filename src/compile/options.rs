@@ -25,7 +25,7 @@ pub enum Backend {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct CompileOptions {
-    pub(crate) backend: Backend,
+    pub(super) backend: Backend,
     pub(crate) features: Option<FeatureSet>,
     pub(super) threads: Option<usize>,
     pub(super) fuse: bool,

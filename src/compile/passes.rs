@@ -34,6 +34,7 @@ impl Executable {
     }
 
     /// Does all the work of making a launch's code, without the cache. `None` if it needs none.
+    #[cfg(feature = "explain")]
     pub(crate) fn compile_again(&self, kernel: usize, arguments: &[i64]) -> Result<Option<Layout>> {
         let jit = self.jit()?;
         let (function, layout) = match jit.routine(kernel) {

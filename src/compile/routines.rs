@@ -16,14 +16,15 @@ impl Jit {
         Some(self.routines[kernel.checked_sub(self.kernels.len())?].routine)
     }
 
-    pub(super) fn routine_variant(&self, routine: Routine, arguments: &[i64]) -> Result<Variant> {
+    pub(super) fn routine_variant(&self, kernel: usize, routine: Routine, arguments: &[i64]) -> Result<Variant> {
         let (emitter, features, max_lanes) = (self.emitter, self.features, self.max_lanes);
         let (specialised, guards) = self.specialise_routine(routine, arguments, emitter);
+        self.note_miss(kernel, arguments, &guards, false);
         let Some(own) = specialised else { return sizes::variant_of(&[], [&Dim::ZERO; 2], &guards, arguments.len()) };
         let bytes = [&own.scratch_bytes, &Dim::ZERO];
         let variant = sizes::variant_of(&[(&own.tasks, &own.work)], bytes, &guards, arguments.len())?;
         let key = Key { kernel: Subject::Routine(routine), guards, in_place: false, emitter, features, max_lanes };
-        let code = self.cache.get_or_compile(key, || self.emit(&self.lower_routine(&own, emitter)?))?;
+        let code = self.code(kernel, key, || self.lower_routine(&own, emitter))?;
         Ok(Variant { code: Some(code), ..variant })
     }
 

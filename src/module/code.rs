@@ -9,9 +9,9 @@ use super::container::ALIGNMENT;
 use super::wire::{Limits, Reader, Stored, Writer, require};
 use crate::runtime::code_memory::CodeMemory;
 use crate::runtime::plan::Plan;
-use crate::runtime::step::Step;
+use crate::runtime::step::{Launch, Step};
 use crate::runtime::variant::{KernelSource, Phase, Variant, Variants, too_large_to_index};
-use crate::runtime::{Executable, Function};
+use crate::runtime::{Executable, Function, perf};
 use crate::target::{FeatureSet, host_has};
 
 /// Of one variant, its arguments included: far more than the largest kernel has.
@@ -56,11 +56,14 @@ impl Target {
         let table: Table = reader.read()?;
         reader.finish()?;
         require(table.len() == plans.len(), "the count of functions")?;
-        require(plans.iter().zip(&table).all(|(plan, kernels)| launches_only(&plan.steps, kernels.len())), "a kernel")?;
+        let is_covered =
+            |(plan, kernels): (&Plan, &Vec<_>)| launches(&plan.steps).iter().all(|own| own.kernel < kernels.len());
+        require(plans.iter().zip(&table).all(is_covered), "a kernel")?;
         let mut starts = table.iter().flatten().flatten().filter_map(|(_, start)| *start);
         let is_inside = |start: usize| start < self.code.bytes().len() && start.is_multiple_of(ALIGNMENT);
         require(starts.all(is_inside), "the start of a kernel")?;
 
+        let names = if perf::is_on() { names_by_start(&plans, &table) } else { BTreeMap::new() };
         let (memory, mut kernels) = (CodeMemory::new(self.code.bytes())?, BTreeMap::new());
         let mut variants_of = |listed: Vec<(Variant, Option<usize>)>| {
             // SAFETY: passed on to the caller.
@@ -73,17 +76,38 @@ impl Target {
             let (variants, source) = (kernels.into_iter().map(&mut variants_of).collect(), Box::new(NoCompiler));
             Executable::new(Function { plan, features, source, evaluator: None, threads: None, variants })
         };
-        Ok(plans.into_iter().zip(table).map(executable).collect())
+        let executables = plans.into_iter().zip(table).map(executable).collect();
+        let ends = kernels.keys().skip(1).copied().chain([self.code.bytes().len()]);
+        for ((start, code), end) in kernels.iter().zip(ends) {
+            if let Some((function, kernel, nodes)) = names.get(start) {
+                perf::name(code, end - start, function, *kernel, nodes);
+            }
+        }
+        Ok(executables)
     }
 }
 
-fn launches_only(steps: &[Step], kernels: usize) -> bool {
-    steps.iter().all(|step| match step {
-        Step::Launch(launch) => launch.kernel < kernels,
-        Step::Branch { arms, .. } => arms.iter().all(|arm| launches_only(arm, kernels)),
-        Step::Loop { body, .. } => launches_only(body, kernels),
-        _ => true,
-    })
+fn launches<'a>(steps: &'a [Step]) -> Vec<&'a Launch> {
+    let of_step = |step: &'a Step| match step {
+        Step::Launch(launch) => vec![launch],
+        Step::Branch { arms, .. } => arms.iter().flat_map(|arm| launches(arm)).collect(),
+        Step::Loop { body, .. } => launches(body),
+        _ => Vec::new(),
+    };
+    steps.iter().flat_map(of_step).collect()
+}
+
+/// For each piece of code, the function, the number and the nodes of the first kernel that uses it.
+fn names_by_start(plans: &[Plan], table: &Table) -> BTreeMap<usize, (String, usize, String)> {
+    let mut names = BTreeMap::new();
+    for (plan, kernels) in plans.iter().zip(table) {
+        for Launch { kernel, nodes, .. } in launches(&plan.steps) {
+            for start in kernels[*kernel].iter().filter_map(|(_, start)| *start) {
+                names.entry(start).or_insert_with(|| (plan.signature.name.clone(), *kernel, nodes.join(" + ")));
+            }
+        }
+    }
+    names
 }
 
 /// A module's variants take every call whose sizes they can compute with.

@@ -21,6 +21,10 @@ impl Code {
         Code { entry, _memory: memory }
     }
 
+    pub fn address(&self) -> usize {
+        self.entry as usize
+    }
+
     /// Runs the tasks from `first` up to `last`, and returns the kernel's status.
     ///
     /// # Safety

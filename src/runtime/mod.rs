@@ -16,6 +16,7 @@ pub(crate) mod mapping;
 pub(crate) mod memory;
 mod overlap;
 mod pages;
+pub(crate) mod perf;
 pub(crate) mod plan;
 mod pool;
 mod print;

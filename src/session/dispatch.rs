@@ -72,7 +72,9 @@ impl Session {
                 return self.compile(&only).map(|executable| (only, executable));
             }
             let (graph, constants) = self.source.graph(&self.ports, request, feeds)?;
-            let program = self.programs.add(Program::new(graph, constants, &self.ports, request)?, request);
+            let mut program = Program::new(graph, constants, &self.ports, request)?;
+            program.reason = self.why_another_graph(request);
+            let program = self.programs.add(program, request);
             let executable = self.compile(&program)?;
             Ok((program, executable))
         };
@@ -87,6 +89,7 @@ impl Session {
         if let Some(executable) = program.executable.get() {
             return Ok(executable.clone());
         }
+        program.reason.iter().for_each(|reason| tracing::info!("recompiling the graph: {reason}"));
         let graph = program.graph.as_ref().expect("it has a graph or an executable");
         let executable = Executable::compile(graph, &self.compile_options)?.in_context(&self.context);
         self.source.model().inspect(|model| model.release_files());

@@ -6,6 +6,7 @@ mod ports;
 mod profile;
 mod programs;
 mod source;
+mod statistics;
 
 use std::fmt;
 use std::path::Path;

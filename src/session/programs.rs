@@ -23,6 +23,8 @@ pub struct Program {
     pub executable: OnceLock<Executable>,
     /// The position in the session of each of the graph's inputs.
     pub inputs: Vec<usize>,
+    /// Why earlier programs did not do.
+    pub reason: Option<String>,
     outputs: Positions,
     intermediates: Vec<String>,
     overrides: Positions,
@@ -56,6 +58,7 @@ impl Program {
             graph: None,
             executable: OnceLock::new(),
             inputs,
+            reason: None,
             outputs,
             intermediates: request.intermediates.clone(),
             overrides,
@@ -66,13 +69,19 @@ impl Program {
 
     /// Whether it is for this kind of request. Its graph may still refuse the feeds.
     pub fn is_for(&self, request: &Request) -> bool {
+        self.has_outputs_of(request) && self.overrides == request.overrides && self.other_constant(request).is_none()
+    }
+
+    pub fn has_outputs_of(&self, request: &Request) -> bool {
+        self.outputs == request.outputs && self.intermediates == request.intermediates
+    }
+
+    /// An input that is a constant of its graph, and that the request does not feed with that value.
+    pub fn other_constant(&self, request: &Request) -> Option<usize> {
         let is_fed = |(input, constant): &(usize, _)| {
             request.feeds[*input].is_some_and(|view| view.to_literal().is_ok_and(|fed| fed == *constant))
         };
-        self.outputs == request.outputs
-            && self.intermediates == request.intermediates
-            && self.overrides == request.overrides
-            && self.constants.iter().all(is_fed)
+        self.constants.iter().find(|constant| !is_fed(constant)).map(|(input, _)| *input)
     }
 
     /// Returns whether this use is the first.
@@ -89,6 +98,11 @@ impl Program {
 impl Programs {
     pub fn new(usual: Option<Program>) -> Programs {
         Programs { usual: usual.map(Arc::new), others: PerProcess::new(), making: PerProcess::new() }
+    }
+
+    /// The one that was used last comes last, but the usual one first.
+    pub fn all(&self) -> Vec<Arc<Program>> {
+        self.usual.iter().chain(self.others().iter().rev()).cloned().collect()
     }
 
     /// All that are for this kind of request.

@@ -49,6 +49,7 @@ impl Source {
             let names = model.value_names();
             ports.check_names(request, |name| names.contains(name))?;
         }
+        let _span = tracing::info_span!("import").entered();
         let subset = model.subset(&request.outputs, &request.intermediates);
         let needed: Vec<usize> = subset.input_names().map(|name| ports.input(name)).collect::<Result<_>>()?;
         ports.check_types(request, &needed)?;

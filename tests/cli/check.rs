@@ -28,7 +28,7 @@ fn a_script_gets_an_exit_code_and_json() {
     let folder = Folder::new();
     assert!(folder.succeeds("check add.fl --reproduce none").contains("ok: no output has a NaN"));
     assert!(!folder.list(".").contains(&"none".to_owned()));
-    folder.fails("check add.fl --backend interpreter", 1, "the interpreter has no kernels to check");
+    folder.fails("check add.fl --backend interpreter", 1, "the interpreter has no kernels");
 
     folder.write("f.fl", LOG);
     folder.succeeds("check f.fl --output h");
@@ -42,7 +42,10 @@ fn a_script_gets_an_exit_code_and_json() {
 #[test]
 fn the_written_kernel_reproduces_the_finding() {
     let folder = Folder::new();
-    folder.write("f.fl", "func f(\"a/b\": f32[n]) -> (y) {\n  h = cumsum(-\"a/b\")\n  y = cumsum(sqrt(h) + \"a/b\")\n}\n");
+    folder.write(
+        "f.fl",
+        "func f(\"a/b\": f32[n]) -> (y) {\n  h = cumsum(-\"a/b\")\n  y = cumsum(sqrt(h) + \"a/b\")\n}\n",
+    );
     folder.command("check f.fl --reproduce . --backend cranelift").output().unwrap();
     let kernel = String::from_utf8(folder.read("kernel.fl")).unwrap();
     let command = kernel.lines().next().unwrap().strip_prefix("# fuselift ").unwrap();

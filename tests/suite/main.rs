@@ -22,6 +22,7 @@ mod objects;
 mod partition;
 mod products;
 mod random;
+mod statistics;
 mod support;
 mod tails;
 mod threads;

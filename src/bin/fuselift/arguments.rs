@@ -88,7 +88,8 @@ impl Job {
         let mut flags: String = switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag).collect();
         let backend = backends().into_iter().skip(1).find(|(_, own)| *own == backend);
         flags.extend(backend.map(|(name, _)| format!(" --backend {name}")));
-        let features = feature_sets().into_iter().find(|(_, own)| *own == self.features).filter(|(name, _)| *name != "host");
+        let features =
+            feature_sets().into_iter().find(|(_, own)| *own == self.features).filter(|(name, _)| *name != "host");
         flags.extend(features.map(|(name, _)| format!(" --features {name}")));
         flags
     }

@@ -29,6 +29,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     let command = Command::parse();
+    terminal::start_logging();
     let progress = Progress::start();
     let mut code = ExitCode::SUCCESS;
     let text = match command {

@@ -11,6 +11,8 @@ use anstream::stream::{AsLockedWrite, RawStream};
 use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::{self, AnsiColor};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::Result;
 
@@ -62,6 +64,32 @@ pub fn tell(level: &str, message: &str) {
         _ => Style::FAINT,
     };
     _ = write(io::stderr(), &format!("{} {message}\n", style.paint_for(&io::stderr(), format_args!("{level}:"))));
+}
+
+/// Shows the library's spans and events on standard error, down to the level in `FUSELIFT_LOG`.
+pub fn start_logging() {
+    match std::env::var("FUSELIFT_LOG").ok().filter(|level| !level.is_empty()).map(|level| level.parse::<LevelFilter>())
+    {
+        Some(Ok(level)) => {
+            let format = tracing_subscriber::fmt().with_max_level(level).with_span_events(FmtSpan::CLOSE);
+            format.with_target(false).with_writer(|| Log).init();
+        }
+        Some(Err(_)) => tell("warning", "FUSELIFT_LOG must be info or debug"),
+        None => {}
+    }
+}
+
+struct Log;
+
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        _ = write(io::stderr(), &String::from_utf8_lossy(line));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn write(stream: impl RawStream + AsLockedWrite, text: &str) -> io::Result<()> {

@@ -54,7 +54,7 @@ impl Part {
         tensors
     }
 
-    pub(super) fn operands_of(&self, node: NodeId) -> impl Iterator<Item = Storage> {
+    pub fn operands_of(&self, node: NodeId) -> impl Iterator<Item = Storage> {
         operands_in_memory(&self.graph, node).map(|operand| self.storage(operand))
     }
 
