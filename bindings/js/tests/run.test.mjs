@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { describe, test } from "node:test";
+import { before, describe, test } from "node:test";
 import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -31,9 +31,10 @@ async function assertAlive(references, expected) {
 }
 
 for (const [kind, file] of Object.entries({ ONNX: ARITHMETIC, precompiled: precompile(ARITHMETIC) })) {
-  const session = await InferenceSession.create(file);
-
   describe(kind, () => {
+    let session;
+    before(async () => (session = await InferenceSession.create(file)));
+
     test("describes itself", () => {
       assert.deepEqual([session.inputNames, session.outputNames], [["a", "b"], ["sum", "product"]]);
       assert.deepEqual(session.inputMetadata[1], { name: "b", isTensor: true, type: "float32", shape: [2] });

@@ -5,7 +5,7 @@ import type { NumericArray } from "../dtypes.js";
 import { env } from "../env.js";
 import type { Call } from "../model.js";
 import type { FileType, SessionOptions } from "../options.js";
-import { fs, locate, open, readAll } from "../source.js";
+import { locate, open, readAll } from "../source.js";
 import { instantiateSync, Standalone, textAt } from "../standalone.js";
 import { inMemory } from "./files.js";
 import type { RandomFile } from "./files.js";
@@ -168,8 +168,6 @@ export class Compiler {
 
 /** Lets a page paint and take input. A timer would be slowed to once a second in a hidden tab. */
 export function pause(): Promise<void> {
-  // Node would load all of `fetch` to deliver a message.
-  if (fs) return process.getBuiltinModule("node:timers/promises").setImmediate();
   const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {
     port1.onmessage = () => resolve(port1.close());
