@@ -200,6 +200,13 @@ def fetch(name: str, folder: Path) -> None:
             np.save(folder / f"{prefix}{i}.npy", array)
 
 
+def check(folder: Path, got: np.ndarray) -> tuple[bool, float]:
+    """Whether this is the model's first output, and its relative error."""
+    want = np.load(folder / "y0.npy")
+    error = float(np.linalg.norm(got - want) / np.linalg.norm(want)) if got.shape == want.shape else np.inf
+    return error < (0.1 if "int8" in folder.name else 1e-4), error
+
+
 def compare(folder: Path, threads: int) -> tuple[bool, float]:
     """Print one row. Returns whether fuselift is right, and its speed as a multiple of ONNX Runtime's."""
     calls, first_ms = {}, {}
@@ -220,9 +227,7 @@ def compare(folder: Path, threads: int) -> tuple[bool, float]:
     for package in list(calls) * 3:
         time.sleep(0.3)  # the other engine's threads stop spinning
         us[package] = min(us[package], median_us(calls[package], 0.5))
-    got, want = calls["fuselift"]()[0], np.load(folder / "y0.npy")
-    error = np.linalg.norm(got - want) / np.linalg.norm(want) if got.shape == want.shape else np.inf
-    right = bool(error < (0.1 if "int8" in folder.name else 1e-4))
+    right, error = check(folder, calls["fuselift"]()[0])
     speed = us["onnxruntime"] / us["fuselift"]
     print(
         f"{folder.name:18} {us['fuselift'] / 1e3:9.3f} ms, ort {us['onnxruntime'] / 1e3:9.3f} ms, {speed:5.2f}x;"

@@ -18,7 +18,7 @@ use crate::compile::ExportOptions;
 use crate::compile::ahead::Ahead;
 use crate::loops::Op;
 use crate::runtime::invalid;
-use crate::standalone::{self, Member, Unit};
+use crate::standalone::{self, Member, Runner, Unit};
 use crate::target::FeatureSet;
 use names::Names;
 
@@ -72,7 +72,7 @@ impl ObjectFile {
         let functions: Vec<Ahead> = functions.iter().map(ahead).collect::<Result<_>>()?;
         let lower = |sets: &[FeatureSet]| {
             let capabilities = sets.iter().map(|&set| Ok(options.emitter(set)?.capabilities(set)));
-            standalone::lower(&functions, &capabilities.collect::<Result<Vec<_>>>()?, false)
+            standalone::lower(&functions, &capabilities.collect::<Result<Vec<_>>>()?, Runner::Processor)
         };
         let mut sets = without_idle_vnni(&wanted);
         let mut unit = lower(&sets)?;

@@ -35,6 +35,7 @@ mod files;
 mod functions;
 mod import;
 mod interface;
+mod locations;
 mod model;
 mod narrow;
 mod node;
@@ -58,6 +59,7 @@ use fuselift_ir::{Graph, Result};
 
 pub(crate) use files::Contents;
 pub use interface::{Dimension, Metadata, ValueInfo};
+pub use locations::external_locations;
 pub use model::Parts;
 pub(crate) use model::{Model, Supplies};
 pub(crate) use reader::Reader;

@@ -119,8 +119,7 @@ impl Model {
     }
 
     fn decode(file: Contents, path: Option<&Path>, supplies: &Supplies) -> Result<Model> {
-        let decoded = ModelProto::decode(Bytes::from_owner(Whole(file.bytes.clone())));
-        let mut proto = decoded.map_err(|error| invalid!("not an ONNX model, or a damaged one: {error}"))?;
+        let mut proto = decode(&file.bytes)?;
         let graph = proto.graph.as_mut().ok_or_else(|| invalid!("not an ONNX model: it has no graph"))?;
         fix_sizes(graph, &supplies.sizes);
 
@@ -135,6 +134,11 @@ impl Model {
         mappings.extend(weights.files.opened().values().filter_map(|file| file.mapping.clone()));
         Ok(Model { proto, weights, file: file.bytes, given, mappings })
     }
+}
+
+pub(super) fn decode(file: &Literal) -> Result<ModelProto> {
+    let decoded = ModelProto::decode(Bytes::from_owner(Whole(file.clone())));
+    decoded.map_err(|error| invalid!("not an ONNX model, or a damaged one: {error}"))
 }
 
 struct Whole(Literal);

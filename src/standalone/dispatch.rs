@@ -9,9 +9,9 @@ use fuselift_ir::Result;
 use super::arithmetic::{Arithmetic, Registers};
 use super::interface::{frame, status};
 use super::words::function;
-use super::{Member, Parts, arena};
+use super::{Member, Parts, Runner, arena};
 use crate::compile::ahead::Ahead;
-use crate::loops::{Builder, Function, Value};
+use crate::loops::{Builder, Function, Pass, Value};
 use crate::runtime::arithmetic::Operand;
 use crate::runtime::variant::{PHASE_SHIFT, SHARED_ARGUMENT, Variant};
 use crate::target::{CACHE_LINE, Capabilities};
@@ -25,6 +25,7 @@ pub fn dispatchers(
     arithmetic: Arithmetic,
     ahead: &Ahead,
     targets: &[Capabilities],
+    runner: Runner,
 ) -> Result<Vec<u32>> {
     let mut choices: Vec<Vec<Vec<u32>>> = Vec::new();
     for (target, &capabilities) in targets.iter().enumerate() {
@@ -33,7 +34,7 @@ pub fn dispatchers(
             let code: Vec<u32> =
                 chosen.functions.into_iter().map(|own| parts.add(Member::Kernel(target, own))).collect();
             let variants = chosen.variants.iter().map(|(variant, position)| {
-                parts.linked(attempt(arithmetic, variant, position.map(|position| code[position])))
+                parts.linked(attempt(arithmetic, variant, position.map(|position| code[position]), runner))
             });
             choices.resize(choices.len().max(kernel + 1), Vec::new());
             choices[kernel].push(variants.collect());
@@ -61,7 +62,7 @@ fn dispatcher(for_each_target: &[Vec<u32>]) -> Function {
     })
 }
 
-fn attempt(arithmetic: Arithmetic, variant: &Variant, kernel: Option<u32>) -> Function {
+fn attempt(arithmetic: Arithmetic, variant: &Variant, kernel: Option<u32>, runner: Runner) -> Function {
     function(|b, [arguments, frame, status_offset, _]| {
         let mut registers = InValues(vec![None; variant.guards.registers]);
         arithmetic.run(b, &variant.guards, &mut registers, |_| DECLINED);
@@ -91,11 +92,30 @@ fn attempt(arithmetic: Arithmetic, variant: &Variant, kernel: Option<u32>) -> Fu
         for (number, phase) in (0..).zip(&variant.phases) {
             let (first, tasks) = (b.word(number << PHASE_SHIFT), registers.get(b, phase.tasks));
             let last = b.plus(first, tasks);
-            let status = b.call(kernel, &[arguments, scratch, first, last]);
-            let in_unit = b.plus(status, status_offset);
-            b.return_if(status, in_unit);
+            let run = |b: &mut Builder, start, end| {
+                let status = b.call(kernel, &[arguments, scratch, start, end]);
+                let in_unit = b.plus(status, status_offset);
+                b.return_if(status, in_unit);
+            };
+            match runner == Runner::Engine && b.as_word(tasks) != Some(1) {
+                true => in_growing_parts(b, first, last, run),
+                false => run(b, first, last),
+            }
         }
     })
+}
+
+/// Each part of the tasks is one more than half of all before it, so a million take about 30 calls.
+fn in_growing_parts(b: &mut Builder, first: Value, last: Value, run: impl Fn(&mut Builder, Value, Value)) {
+    let endless = (b.word(0), b.word(i64::MAX), 1);
+    b.repeat(endless, &[first], |b, _, current| {
+        let (start, done) = (current[0], b.minus(current[0], first));
+        let (half, next) = (b.shifted_right(done, 1), b.plus(start, 1));
+        let end = b.plus(next, half);
+        let end = b.least(end, last);
+        run(b, start, end);
+        Pass { next: vec![end], proceed: Some(b.is_less(end, last)) }
+    });
 }
 
 /// Guards set each register once, and those that they do not set are the launch's arguments.

@@ -39,6 +39,7 @@ pub struct Unit {
     pub weights: Vec<(u64, Literal)>,
     pub weight_bytes: u64,
     /// The nodes that each launch computes, by the number that the hook gets.
+    #[cfg_attr(not(feature = "wasm"), allow(dead_code))]
     pub launches: Vec<NodeNames>,
     /// What each status means, from 0 on.
     pub messages: Vec<String>,
@@ -64,18 +65,28 @@ pub struct Entry {
     pub is_foreseen: bool,
 }
 
+/// What will run the code.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runner {
+    Processor,
+    /// It has no clock, so launches call a hook. It optimises a function only for later calls, so a
+    /// launch makes several.
+    #[cfg_attr(not(feature = "wasm"), allow(dead_code))]
+    Engine,
+}
+
 /// One unit for all of these functions, with kernels for each target.
-pub fn lower(functions: &[Ahead], targets: &[Capabilities], has_hook: bool) -> Result<Unit> {
+pub fn lower(functions: &[Ahead], targets: &[Capabilities], runner: Runner) -> Result<Unit> {
     let mut parts = Parts::default();
     interface::status::MESSAGES.into_iter().for_each(|message| _ = parts.statuses(vec![message.into()]));
     // The start is the scratch of every kernel that writes none.
     parts.tables.resize(CACHE_LINE, 0);
     let helpers = Helpers::new(&mut parts);
-    let hook = has_hook.then(|| parts.add(Member::Hook));
+    let hook = (runner == Runner::Engine).then(|| parts.add(Member::Hook));
 
     let mut entries = Vec::new();
     for function in functions {
-        let dispatchers = dispatch::dispatchers(&mut parts, helpers.arithmetic, function, targets)?;
+        let dispatchers = dispatch::dispatchers(&mut parts, helpers.arithmetic, function, targets, runner)?;
         let launcher = launches::launcher(&mut parts, &dispatchers, hook);
         entries.push(entry::lower(&mut parts, helpers, launcher, &function.plan)?);
     }

@@ -18,7 +18,7 @@ use crate::compile::ExportOptions;
 use crate::compile::ahead::{Ahead, Coverage};
 use crate::loops::Function;
 use crate::runtime::invalid;
-use crate::standalone::{self, Member};
+use crate::standalone::{self, Member, Runner};
 use image::Image;
 use weights::Weights;
 
@@ -90,7 +90,7 @@ impl WasmModule {
         compile.defers_weights = wasm.defers_weights;
         let ahead = |graph| Ahead::new(graph, &compile, &coverage);
         let functions: Vec<Ahead> = functions.iter().map(ahead).collect::<Result<_>>()?;
-        let mut unit = standalone::lower(&functions, &[capabilities(wasm.relaxed_simd)], true)?;
+        let mut unit = standalone::lower(&functions, &[capabilities(wasm.relaxed_simd)], Runner::Engine)?;
         check_weight_bytes(unit.weight_bytes, wasm)?;
 
         let weights = Weights::new(std::mem::take(&mut unit.weights), wasm.defers_weights);

@@ -33,6 +33,7 @@ impl OpenFold {
 impl Lowering<'_> {
     pub(super) fn fold(&mut self, b: &mut Builder, fold: &Fold) {
         let (lanes, copies) = fold.across.map_or((self.lanes(), self.copies()), |width| (width.lanes, width.unroll));
+        let copies = if fold.across.is_some() && !b.capabilities().keeps_order { 1 } else { copies };
         let mut partials = Vec::with_capacity(fold.accumulators.len() * copies);
         for &Accumulator { op, result } in &fold.accumulators {
             b.work_for(self.exprs.nodes_of(result));
@@ -58,22 +59,37 @@ impl Lowering<'_> {
             let Accumulator { op, result } = self.fold.accumulators[position];
             let dtype = self.exprs.dtype(result);
             b.work_for(self.exprs.nodes_of(result));
-            let first = position * self.fold.partials.len() / updates.len();
+            let count = self.fold.partials.len() / updates.len();
+            let first = position * count;
+            if count < self.copies() {
+                // An engine that orders instructions itself interleaves only the chains that meet in one value.
+                let start = nothing(b, op, dtype, self.lanes());
+                let joined =
+                    (0..self.copies()).fold(start, |so_far, copy| self.updated(b, position, so_far, update, copy));
+                self.fold.partials[first] = combine(b, op, dtype, self.fold.partials[first], joined);
+                continue;
+            }
             for copy in 0..self.copies() {
-                let mut value = self.vector(b, update, copy, self.lanes());
-                if matches!(op, BinaryOp::Add | BinaryOp::Mul)
-                    && let Some(is_new) = self.new_lanes(b, value, copy)
-                {
-                    let nothing = nothing(b, op, dtype, self.lanes());
-                    value = b.select(is_new, value, nothing);
-                } else if let Expr::Product(x, y) = *self.exprs.get(update) {
-                    let [x, y] = [x, y].map(|factor| self.vector(b, factor, copy, self.lanes()));
-                    self.fold.partials[first + copy] = plus_product(b, dtype, x, y, self.fold.partials[first + copy]);
-                    continue;
-                }
-                self.fold.partials[first + copy] = combine(b, op, dtype, self.fold.partials[first + copy], value);
+                self.fold.partials[first + copy] =
+                    self.updated(b, position, self.fold.partials[first + copy], update, copy);
             }
         }
+    }
+
+    /// A partial result of the accumulator at this position, with one more vector in it.
+    fn updated(&mut self, b: &mut Builder, position: usize, partial: Value, update: ExprId, copy: usize) -> Value {
+        let Accumulator { op, result } = self.fold.accumulators[position];
+        let (dtype, mut value) = (self.exprs.dtype(result), self.vector(b, update, copy, self.lanes()));
+        if matches!(op, BinaryOp::Add | BinaryOp::Mul)
+            && let Some(is_new) = self.new_lanes(b, value, copy)
+        {
+            let nothing = nothing(b, op, dtype, self.lanes());
+            value = b.select(is_new, value, nothing);
+        } else if let Expr::Product(x, y) = *self.exprs.get(update) {
+            let [x, y] = [x, y].map(|factor| self.vector(b, factor, copy, self.lanes()));
+            return plus_product(b, dtype, x, y, partial);
+        }
+        combine(b, op, dtype, partial, value)
     }
 
     /// For a vector that may overlap the one before it in its row, the lanes that do not.

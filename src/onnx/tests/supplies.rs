@@ -35,6 +35,21 @@ fn write_safetensors(path: &Path, name: &str, literal: &Literal) {
     fs::write(path, [&(header.len() as u64).to_le_bytes(), header.as_bytes(), literal.bytes()].concat()).unwrap();
 }
 
+fn reading(file: Literal) -> impl Fn(u64, &mut [u8]) -> std::io::Result<()> {
+    move |offset, bytes| std::io::Read::read_exact(&mut &file.bytes()[offset as usize..], bytes)
+}
+
+#[test]
+fn a_large_tensor_is_read_only_when_it_is_compiled() {
+    const ROWS: usize = 5000;
+    let load = |file: Literal| {
+        let options = SessionOptions::new().external_reader("data", 8 * ROWS as u64, reading(file));
+        Session::from_bytes(lookup(ROWS).bytes(), &options).unwrap()
+    };
+    assert_eq!(last_row(&load(counting(&[ROWS, 2]))).unwrap(), [9998.0, 9999.0]);
+    assert_fails(last_row(&load(counting(&[ROWS]))), "cannot read 40000 bytes of external data");
+}
+
 #[test]
 fn the_caller_may_give_the_weights() {
     let (folder, table) = (tempfile::tempdir().unwrap(), counting(&[3, 2]));
@@ -46,6 +61,7 @@ fn the_caller_may_give_the_weights() {
     for options in [
         new().external_folder(folder.path()),
         new().external_file("data", table.bytes().to_vec()),
+        new().external_reader("data", 24, reading(table.clone())),
         new().initializer("w", table.clone()),
         new().safetensors(at("right")),
     ] {
@@ -53,6 +69,8 @@ fn the_caller_may_give_the_weights() {
     }
     assert_fails(load(new()), "external data 'data': it was not given");
     assert_fails(load(new().external_file("data", [0; 5])), "the file has 5 bytes");
+    assert_fails(load(new().external_reader("data", 5, reading(table.clone()))), "the file has 5 bytes");
+    assert_eq!(crate::onnx::external_locations(lookup(3).bytes()).unwrap(), ["data".to_owned()].into());
     assert_fails(load(new().initializer("w", counting(&[2, 3]))), "it is f32[3, 2], but f32[2, 3] was given");
     assert_fails(load(new().initializer("v", table)), "invalid initializer 'v'");
     assert_fails(load(new().safetensors(at("other"))), "none of its tensors");

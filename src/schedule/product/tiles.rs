@@ -148,6 +148,11 @@ impl Scheduler<'_> {
                     let column = if is_whole { column } else { column.minimum(&(&padded - lanes)) };
                     block.in_panels(panels, &column, &(&block.depth_before + block.step(&steps)))
                 };
+                // A strip within one panel needs only one address.
+                let places = match PANEL as i64 % block.shape.columns() {
+                    0 => columns.map(|column| at(strip.column.clone()).plus(column - &strip.column)).collect(),
+                    _ => columns.map(at).collect(),
+                };
                 // Each of the first tiles asks for a part of the next strip, a line at each pass of its loop.
                 let length: Dim = block.depth.iter().map(|(_, span)| &span.part.length).product();
                 let ahead =
@@ -155,7 +160,7 @@ impl Scheduler<'_> {
                 let next =
                     |column| block.in_panels(panels, &(&strip.next[0] + column), &strip.next[1]).plus(ahead.clone());
                 let fetched = (0..block.shape.columns()).step_by(PANEL).filter(|_| block.shape.rows > 1);
-                (columns.map(at).collect(), *dtype, fetched.map(next).collect())
+                (places, *dtype, fetched.map(next).collect())
             }
         };
         let scalars = rows.iter().map(|row| block.scalar_at(scalars, row, &steps)).collect();

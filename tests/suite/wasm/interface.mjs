@@ -136,9 +136,23 @@ async function needsAllOfItsOwnWeights(host) {
   works(host);
 }
 
+function tellsAHookOfEachLaunch(host) {
+  const [calls, { hooks }] = [[], host.exports];
+  const idle = hooks.get(0);
+  const wrapper = new WebAssembly.Module(Buffer.from("AGFzbQEAAAABBQFgAX8AAgcBAWgBZgAABwUBAWYAAA==", "base64"));
+  hooks.set(0, new WebAssembly.Instance(wrapper, { h: { f: (number) => calls.push(number) } }).exports.f);
+  works(host);
+  host.run(OUTER, [f32([1, 2]), f32([3])]);
+  hooks.set(0, idle);
+  works(host);
+  assert.deepEqual(calls, [0, -1, 1, -1]);
+  assert.ok(Array.isArray(host.description.launches[1]));
+}
+
 hasNoImportsAndDescribesItself(new Host("names.wasm"));
 describesOutputsAndFillsThoseThatAreGiven(new Host("inside.wasm"));
 refusesWrongCallsAndChangesNothing(new Host("inside.wasm"));
 survivesRunningOutOfMemory(new Host("inside.wasm"));
 keepsAllocationsApartAndJoinsFreedOnes(new Host("inside.wasm"));
+tellsAHookOfEachLaunch(new Host("inside.wasm"));
 await needsAllOfItsOwnWeights(new Host("beside.wasm"));

@@ -5,7 +5,10 @@ mod results;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use fuselift::ir::Literal;
 use fuselift::{Builder, DType, ExportOptions, FeatureSet, Graph, WasmModule, WasmOptions, parse, shape};
 
 use crate::support::tools::{has, succeed};
@@ -69,6 +72,33 @@ fn the_example_in_the_manual_runs() {
 fn the_same_functions_give_the_same_bytes() {
     let [first, second] = [(); 2].map(|()| compile(&functions(FUNCTIONS), WasmOptions::new()));
     assert!(first.bytes() == second.bytes());
+}
+
+#[test]
+fn deferred_weights_are_read_only_when_loaded_and_are_packed_alike() {
+    let elements = Vec::from_iter((0..64 * 40).map(|number| number as f32));
+    let (weights, reads) = (Literal::from_slice(&elements, &[64, 40]).unwrap(), Arc::new(AtomicUsize::new(0)));
+    let (source, counter) = (weights.clone(), reads.clone());
+    let deferred = Literal::deferred(DType::F32, &[64, 40], move || {
+        counter.fetch_add(1, Relaxed);
+        Ok(source.clone())
+    });
+    let graph = |weights| {
+        let builder = Builder::new("twice");
+        let weights = builder.constant(weights);
+        for name in ["a", "b"] {
+            builder.output(name, builder.input(&format!("x{name}"), DType::F32, shape![5, 64]).matmul(weights));
+        }
+        [builder.finish().unwrap()]
+    };
+    let late = compile(&graph(deferred.unwrap()), WasmOptions::new().defer_weights(true));
+    assert_eq!(reads.load(Relaxed), 0);
+    let early = compile(&graph(weights), WasmOptions::new().weights_beside(true));
+    let ([(offset, packed), _stamp], [expected, _]) = (late.placed_weights(), early.placed_weights()) else {
+        panic!("both products share one packed form");
+    };
+    assert_eq!(&(*offset, packed.loaded().unwrap()), expected);
+    assert_eq!(reads.load(Relaxed), 1);
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! What each export does.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fuselift::ir::Literal;
-use fuselift::onnx::{Dimension, ValueInfo};
+use fuselift::onnx::{Dimension, ValueInfo, external_locations};
 use fuselift::{DType, ExportOptions, Result, Session, SessionOptions, View, WasmModule, WasmOptions};
 use serde_json::{Value, json};
 
@@ -21,29 +22,27 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn load(&mut self, request: Request) -> Result<Value> {
-        let mut options = SessionOptions::new();
+        *self = Compiler::default();
+        let model = Shared::read(request.get("model"))?;
+        let (mut missing, mut options) = (external_locations(model.clone())?, SessionOptions::new());
         for external in request.get("external").items() {
-            let file = external.get("file").number()?;
+            let (location, file) = (external.get("location").text()?, external.get("file").number()?);
+            missing.remove(location);
             let read = move |offset, bytes: &mut [u8]| {
                 host::read(file, offset, bytes);
                 Ok(())
             };
-            options = options.external_reader(external.get("location").text()?, external.get("bytes").number()?, read);
+            options = options.external_reader(location, external.get("bytes").number()?, read);
         }
         for (name, size) in request.get("dimensions").fields() {
             options = options.dimension(name, size.number()?);
         }
-        let model = request.get("model");
-        let bytes: u64 = model.get("bytes").number()?;
-        if bytes > isize::MAX as u64 {
-            return Err(invalid(format!("a model of {bytes} bytes is over the limit of 2 GB: use external data")));
+        if let Some(first) = missing.first() {
+            return Ok(json!({ "error": format!("external data '{first}' was not given"), "missing": missing }));
         }
-        *self = Compiler::default();
-        let bytes = host::read_start(model.get("file").number()?, bytes as usize);
-        let session = self.session.insert(Session::from_bytes(bytes, &options)?);
+        let session = self.session.insert(Session::from_bytes(model, &options)?);
         Ok(json!({
             "inputs": described(session.inputs()),
-            "overridable": described(session.overridable_initializers()),
             "outputs": described(session.outputs()),
         }))
     }
@@ -71,6 +70,26 @@ impl Compiler {
             host::write(*offset as u32, literal.loaded()?.bytes());
         }
         Ok(())
+    }
+}
+
+/// The bytes of a model, which are decoded twice. An `Arc<[u8]>` would copy them.
+#[derive(Clone)]
+struct Shared(Arc<Vec<u8>>);
+
+impl Shared {
+    fn read(model: Request) -> Result<Shared> {
+        let bytes: u64 = model.get("bytes").number()?;
+        if bytes > isize::MAX as u64 {
+            return Err(invalid(format!("a model of {bytes} bytes is over the limit of 2 GB: use external data")));
+        }
+        Ok(Shared(host::read_start(model.get("file").number()?, bytes as usize).into()))
+    }
+}
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
     }
 }
 

@@ -36,7 +36,8 @@ pub extern "C" fn request(bytes: usize) -> *mut u8 {
 }
 
 /// `{"model": {"file", "bytes"}, "external"?: [{"location", "file", "bytes"}], "dimensions"?: {NAME: SIZE}}`
-/// gives `{"inputs", "overridable", "outputs"}`, each a list of `{"name", "dtype", "shape"}`.
+/// gives `{"inputs", "outputs"}`, each a list of `{"name", "dtype", "shape"}`. If the model needs more external
+/// files, the failure lists their locations in `missing`.
 #[unsafe(no_mangle)]
 pub extern "C" fn load() -> *const u8 {
     answer(|compiler| compiler.load(Request::of(&parsed()?)))
