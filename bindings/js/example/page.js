@@ -40,7 +40,7 @@ function load(files) {
   const model = files.find((file) => /\.(onnx|wasm)$/i.test(file.name)) ?? files[0];
   const others = files.filter((file) => file !== model);
   const bytes = files.reduce((sum, file) => sum + file.size, 0);
-  const size = bytes < 1e6 ? `${digits(bytes / 1e3)} kB` : `${digits(bytes / 1e6)} MB`;
+  const size = bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${digits(bytes / 1e6)} MB`;
   $("drop").classList.add("filled");
   $("file-name").textContent = [model, ...others].map((file) => file.name).join(" + ");
   $("file-note").textContent = `${size} · drop or choose another at any time`;
@@ -135,7 +135,7 @@ function ran({ first, times, outputs, kernels }) {
 
 function failed({ message }) {
   if (clock) showStage(clock.stage, 1, "failed");
-  $("error").textContent = message;
+  $("error").textContent = message.replace(/list that (file )?in externalData$/, "drop both files together");
   $("error").hidden = false;
   $("results").hidden = true;
   showRunning(false);

@@ -158,6 +158,17 @@ test("a model's locations stay in its folder, or where its own link leads", asyn
   assert.equal(requests[1], "/a/%252e%252e/w%3F%23");
 });
 
+test("files of one name in different folders are told apart", async () => {
+  const path = folderOf({ "w": Float32Array.of(1), "a/w": Float32Array.of(10) });
+  const difference = model({
+    nodes: [node("Sub", ["a/w", "w"], "y")],
+    outputs: [value("y", "float32", [1])],
+    initializers: ["w", "a/w"].map((location) => initializer(location, "float32", [1], { location })),
+  });
+  const session = await create(difference, { externalData: [path("a/w"), path("w")] });
+  assert.deepEqual(await session.run({}), { y: f32([9]) });
+});
+
 test("weights past 4 GB are refused by name", async () => {
   const [names, length] = [["a", "b", "c", "d", "e"], 2 ** 30];
   const table = (name, at) => initializer(name, "uint8", [length], { location: "data", offset: at * length, length });

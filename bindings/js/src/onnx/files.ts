@@ -1,7 +1,7 @@
 // The files of an ONNX model, as the compiler reads them: any range, at once.
 
 import { hasFolder } from "../load.js";
-import type { External, Loading } from "../load.js";
+import type { Loading } from "../load.js";
 import { drain, fs, open } from "../source.js";
 import type { Place, Source } from "../source.js";
 
@@ -79,13 +79,15 @@ function onDisk(given: string): RandomFile {
   return { bytes: first.size, read };
 }
 
-/** Takes the entry of `externalData` whose path is the location or ends in it, or else the file beside the model. */
-export async function findExternal(location: string, { model, external, signal }: Loading): Promise<Source> {
-  const plain = (path: string): string => path.replaceAll("\\", "/").replace(/^(\.\/)+/, "");
+/** Takes the entry of `externalData` for one of the model's `locations`, or else the file beside the model. */
+export async function findExternal(location: string, locations: string[], loading: Loading): Promise<Source> {
+  const { model, external, signal } = loading;
   const wanted = plain(location);
-  const endsInIt = ({ path }: External): boolean =>
-    [path, path.replace(/\?.*/, "")].some((form) => `/${plain(form)}`.endsWith(`/${wanted}`));
-  const listed = external.find(({ path }) => plain(path) === wanted) ?? external.find(endsInIt);
+  // `https://host/a/w` is for `w`, unless the model also has `a/w`.
+  const rivals = locations.filter((other) => plain(other).length > wanted.length);
+  const listed =
+    external.find(({ path }) => plain(path) === wanted) ??
+    external.find(({ path }) => endsIn(path, wanted) && !rivals.some((rival) => endsIn(path, rival)));
   if (listed) return listed.source;
 
   const parts = wanted.split("/");
@@ -93,6 +95,14 @@ export async function findExternal(location: string, { model, external, signal }
   const place = beside(model.place, parts);
   if (!place) throw new Error(`${model.name} has weights in \`${location}\`: list that file in externalData`);
   return open(place, location, signal);
+}
+
+function plain(path: string): string {
+  return path.replaceAll("\\", "/").replace(/^(\.\/)+/, "");
+}
+
+function endsIn(path: string, location: string): boolean {
+  return [path, path.replace(/\?.*/, "")].some((form) => `/${plain(form)}`.endsWith(`/${plain(location)}`));
 }
 
 function beside(model: Place, parts: string[]): Place | undefined {

@@ -30,7 +30,9 @@ export async function loadOnnx(loading: Loading): Promise<Model> {
     const { missing } = error as Refusal;
     if (!missing) throw error;
     const external = await Promise.all(
-      missing.map(async (location) => ({ location, file: await read(await findExternal(location, loading)) })),
+      missing.map(async (location) => {
+        return { location, file: await read(await findExternal(location, missing, loading)) };
+      }),
     );
     await enter("import");
     ports = compiler.load(file, external, options.freeDimensionOverrides);

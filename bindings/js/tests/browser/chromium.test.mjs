@@ -114,7 +114,7 @@ describe("in Chromium", { skip }, () => {
 
   test("the page says which file it lacks, and takes both together", async () => {
     await choose({ "model.onnx": product("weights") });
-    assert.match(await page.locator("#error:visible").innerText(), /has weights in `weights`/);
+    assert.match(await page.locator("#error:visible").innerText(), /has weights in `weights`: drop both/);
     await screenshot("error");
     await choose({ "weights": WEIGHTS, "model.onnx": product("weights") });
     await run();
