@@ -6,10 +6,13 @@
 
 use std::borrow::Cow;
 
-use fuselift_ir::{DType, Literal, Op, Result, Symbol, TensorType, evaluate_op};
+use fuselift_ir::{DType, Dim, Error, ErrorKind, Literal, Op, Result, Symbol, TensorType, evaluate_op};
 
 use super::range::Range;
 use super::{elementwise, reductions};
+
+/// A kernel may never store a value that would not fit in memory, and each element takes dozens of bytes here.
+const MOST_ELEMENTS: i64 = 1 << 28;
 
 pub type SizeOf<'a> = &'a dyn Fn(&Symbol) -> Option<i64>;
 
@@ -62,6 +65,11 @@ impl Estimate {
 
 impl Application<'_> {
     pub fn estimate(self, result: &TensorType) -> Result<Estimate> {
+        let count = |so_far: i64, size: &Dim| so_far.saturating_mul(size.evaluate(&self.size_of).unwrap_or(0));
+        if let elements @ MOST_ELEMENTS.. = result.shape.iter().fold(1, count) {
+            let cause = format!("a check takes values of under {MOST_ELEMENTS} elements, and this has {elements}");
+            return Err(Error::new(ErrorKind::OverLimit, format!("{cause}; try smaller inputs")));
+        }
         let values: Vec<Literal> = self.operands.iter().map(|operand| operand.value.clone()).collect();
         match evaluate_op(self.op, &values, result, self.size_of) {
             // The kernel has run, so it does not use the elements whose indices are out of range.

@@ -30,6 +30,10 @@ fn a_script_gets_an_exit_code_and_json() {
     assert!(!folder.list(".").contains(&"none".to_owned()));
     folder.fails("check add.fl --backend interpreter", 1, "the interpreter has no kernels");
 
+    folder.write("pairs.fl", "func f(x: f32[n]) -> (y) { y = sum(expand_dims(x, 1) - x, axes=1) }");
+    let output = folder.command("check pairs.fl --dim n=16384").output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("this has 268435456; try smaller inputs"));
+
     folder.write("f.fl", LOG);
     folder.succeeds("check f.fl --output h");
     let output = folder.command("check f.fl --json --dim n=5").output().unwrap();
