@@ -21,8 +21,8 @@
 //! A framework starts from a [`Client`], which adds devices, buffers, asynchronous calls and a cache
 //! of compiled graphs.
 
-// Only the compiler writes plans, and only sessions watch their calls.
-#![cfg_attr(not(feature = "onnx"), allow(dead_code, unused_imports))]
+// Only the compiler writes plans, only sessions watch their calls, and only explanations read all of that.
+#![cfg_attr(not(all(feature = "onnx", feature = "explain")), allow(dead_code, unused_imports))]
 
 // In the order of the pipeline: each module imports only from those before it.
 mod target;

@@ -54,7 +54,7 @@ def measure(engine: str, sources: list[Path], folder: Path, flags: list[str]) ->
     """Runs the models in one process."""
     jobs = json.dumps([job(source) for source in sources], default=str)
     command = ["node", *flags, "web.mjs", engine]
-    rows = json.loads(subprocess.run(command, cwd=folder, input=jobs, text=True, check=True, stdout=subprocess.PIPE).stdout)
+    rows = json.loads(subprocess.check_output(command, cwd=folder, input=jobs, text=True))
     for source, row in zip(sources, rows):
         outputs = [np.fromfile(folder / y["path"], y["type"]).reshape(y["dims"]) for y in row["outputs"]]
         workload = WORKLOADS.get(source.name)

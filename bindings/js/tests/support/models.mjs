@@ -54,11 +54,11 @@ export function folderOf(files) {
   return (name = "") => join(folder, name);
 }
 
-/** Gives the path of a standalone module, from ONNX bytes or the text form. */
+/** Gives the path of a standalone module, from ONNX bytes or the text form, with the package's variants. */
 export function precompile(source, ...options) {
   const name = typeof source === "string" ? "model.fl" : "model.onnx";
   const path = folderOf({ [name]: source });
   const program = process.env.FUSELIFT ?? join(ROOT, "target/debug/fuselift");
-  execFileSync(program, ["compile", path(name), "--emit=wasm", "--variants=1", "-o", path("model.wasm"), ...options]);
+  execFileSync(program, ["compile", path(name), "--emit=wasm", "--variants=4", "-o", path("model.wasm"), ...options]);
   return path("model.wasm");
 }
