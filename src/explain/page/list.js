@@ -53,17 +53,25 @@ export class List {
     activate(index);
   }
 
-  isInView(index) {
-    const { first, rows } = this.#view();
-    return index >= first && index < first + rows;
-  }
-
   /** Scrolls by little to a row that is near, and puts a distant one a third of the way down. */
   reveal(index) {
-    if (index < 0 || this.isInView(index)) return;
     const { first, rows } = this.#view();
+    if (index < 0 || (index >= first && index < first + rows)) return;
     const above = index === first - 1 ? 0 : index === first + rows ? rows - 1 : Math.floor(rows / 3);
     this.#options.scroller.scrollTop = (index - above) * this.#options.rowHeight;
+  }
+
+  /** Scrolls to where these rows, which are in order, lie thickest, unless half as many are in view already. */
+  revealMost(indices) {
+    const { first, rows } = this.#view();
+    let best = { count: 2 * indices.filter((index) => index >= first && index < first + rows).length };
+    for (let [start, end] = [0, 0]; end < indices.length; end++) {
+      while (indices[end] - indices[start] >= rows) start++;
+      if (end - start + 1 > best.count) best = { count: end - start + 1, from: indices[start], to: indices[end] };
+    }
+    if (best.from === undefined) return;
+    const above = Math.max(Math.floor((rows - 1 - (best.to - best.from)) / 2), Math.floor(rows / 5));
+    this.#options.scroller.scrollTop = (best.from - above) * this.#options.rowHeight;
   }
 
   refresh() {

@@ -14,8 +14,14 @@ export function ending(text, limit) {
   return text.length > limit ? `…${text.slice(text.length - limit + 1)}` : text;
 }
 
-/** The last two steps of a path, such as "query/MatMul". */
-export const lastSteps = (text) => text.split("/").slice(-2).join("/");
+/** PyTorch's exporter names a value after its node, with this suffix. */
+export const withoutSuffix = (name) => name.replace(/_output_0$/, "");
+
+/** The last steps of a path, such as "query/MatMul". */
+export const lastSteps = (name, count = 2) => withoutSuffix(name).split("/").slice(-count).join("/");
+
+/** A node's label where its op is shown already: "exp at line 3" is just "line 3". */
+export const briefLabel = ({ label }) => lastSteps(label.replace(/^\w+ at (?=line \d+$|\S+:\d+$)/, ""));
 
 function scaled(value, units) {
   const rounded = Number(value.toPrecision(3));

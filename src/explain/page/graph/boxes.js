@@ -1,6 +1,7 @@
 // What is drawn: a box for each kernel, input, output and end of a subgraph, and links that carry values.
 
 import { clamp } from "../dom.js";
+import { briefLabel } from "../text.js";
 import { FIRST_LANE, assignLanes } from "./lanes.js";
 
 export const HEADER_HEIGHT = 26;
@@ -12,8 +13,7 @@ export function boxesOf(report) {
   const drawing = { boxes: [], links: [], makers: new Map(), boxesOfNode: new Map() };
   report.kernels.forEach((kernel) => addBox(drawing, { kernel, width: KERNEL_WIDTH }));
   for (const kernel of report.kernels) {
-    const stored = [...kernel.writes, ...kernel.outgoing].map(({ node }) => node).filter((node) => node !== null);
-    stored.forEach((node) => drawing.makers.set(node, drawing.boxes[kernel.id]));
+    storedBy(kernel).forEach((node) => drawing.makers.set(node, drawing.boxes[kernel.id]));
   }
   const loads = addPills(report, drawing);
   for (const kernel of report.kernels) loads.push(...fillKernel(report, drawing, drawing.boxes[kernel.id]));
@@ -23,6 +23,8 @@ export function boxesOf(report) {
   }
   return drawing;
 }
+
+const storedBy = ({ writes, outgoing }) => [...writes, ...outgoing].flatMap(({ node }) => node ?? []);
 
 function addBox(drawing, box) {
   drawing.boxes.push(Object.assign(box, { id: drawing.boxes.length, entering: [], leaving: [] }));
@@ -59,9 +61,11 @@ function addPills({ nodes, graphs }, drawing) {
   };
   const parents = new Set(graphs.map(({ parent }) => parent));
   for (const node of nodes.filter(({ id, op }) => parents.has(id) || op === "read")) {
-    const start = pill(node.op, node, node.label);
+    const start = pill(node.op, node, briefLabel(node));
     const end = parents.has(node.id) ? pill(`end ${node.op}`, node, "") : start;
     if (end !== start) link(drawing, start, end, node.id);
+    // A condition or a trip count comes as a size, from the read just before.
+    if (nodes[node.id - 1]?.op === "read") loads.push({ value: node.id - 1, to: start });
     new Set(node.operands).forEach((value) => loads.push({ value, to: start }));
     drawing.makers.set(node.id, end);
     ends.set(node.id, { start, end });
@@ -84,7 +88,7 @@ function addPills({ nodes, graphs }, drawing) {
 /** Gives a kernel's box its rows: its ops, the views that it reads through, and its boundaries. */
 function fillKernel({ nodes }, drawing, box) {
   const { kernel } = box;
-  const stored = [...kernel.writes, ...kernel.outgoing].map(({ node }) => node).filter((node) => node !== null);
+  const stored = storedBy(kernel);
   const read = new Set([...kernel.reads, ...kernel.incoming].map(({ node }) => node));
   const [own, loaded] = [new Set([...kernel.nodes, ...stored]), new Set()];
   for (const id of own) {

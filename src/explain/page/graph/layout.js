@@ -89,8 +89,10 @@ function wish(item, isDown, reorders) {
   let [sum, weights] = [0, 0];
   for (const link of isDown ? item.entering : item.leaving) {
     const other = isDown ? link.from : link.to;
-    const weight = (other.kernel || !item.kernel ? 1 : 1e-3) / Math.max((other.layer - item.layer) ** 8, 1);
-    [sum, weights] = [sum + other.at * weight, weights + weight];
+    const distance = Math.max(Math.abs(other.layer - item.layer), 1);
+    const weight = (other.kernel || !item.kernel ? 1 : 1e-3) * (distance === 1 ? 1 : 0.01 / distance);
+    sum += other.at * weight;
+    weights += weight;
   }
   return weights > 0 ? sum / weights : item.at;
 }

@@ -2,7 +2,7 @@
 
 import { palette, shade, stroke, write } from "../canvas.js";
 import { isView } from "../report.js";
-import { formatBytes, formatSeconds, lastSteps, reasonWords } from "../text.js";
+import { briefLabel, formatBytes, formatSeconds, reasonWords, withoutSuffix } from "../text.js";
 import { HEADER_HEIGHT, ROW_HEIGHT } from "./boxes.js";
 import { FIRST_LANE } from "./lanes.js";
 
@@ -60,7 +60,11 @@ function paintHeader(context, { kernel, width, gutter }, colour, heat) {
   const time = kernel.launches === 0 ? "did not run" : kernel.seconds === null ? "" : formatSeconds(kernel.seconds);
   const end = width - PADDING - write(context, time, width - PADDING, middle, { colour: palette.ink, align: "right" });
   context.font = `600 11px ${palette.sans}`;
-  write(context, kernel.title, start, middle, { room: end - start - PADDING, colour: palette.ink, keepsEnd: true });
+  write(context, withoutSuffix(kernel.title), start, middle, {
+    room: end - start - PADDING,
+    colour: palette.ink,
+    keepsEnd: true,
+  });
 }
 
 function writeOp(context, { nodes }, { ops, gutter, width }, row) {
@@ -70,10 +74,10 @@ function writeOp(context, { nodes }, { ops, gutter, width }, row) {
   const constants = node.operands.map((operand) => nodes[operand].constant).filter(Boolean);
   const words = constants.map(({ op, label, type }) => (op === "constant" ? type : label)).join(", ");
   x += write(context, words, x, y, { room: (end - x) * 0.6, colour: palette.muted });
-  if (node.label === ops[row - 1]?.label) return;
+  if (row > 0 && briefLabel(node) === briefLabel(ops[row - 1])) return;
   context.font = `10.5px ${palette.sans}`;
   const style = { room: end - x - 12, colour: palette.muted, align: "right", keepsEnd: true };
-  write(context, lastSteps(node.label), end, y, style);
+  write(context, briefLabel(node), end, y, style);
 }
 
 function writeBoundary(context, { gutter, width }, boundary, y) {

@@ -1,7 +1,7 @@
 // The chosen kernel's figures, and the reason for each of its boundaries.
 
 import { button, byId, element, fill } from "../dom.js";
-import { backendWords, formatBytes, formatSeconds, formatShare, legible, reasonWords } from "../text.js";
+import { backendWords, formatBytes, formatSeconds, formatShare, lastSteps, legible, reasonWords } from "../text.js";
 import { pathCell } from "./table.js";
 
 const MOST_LINKS = 8;
@@ -12,6 +12,16 @@ export function kernelLinks(kernels, selection, nodes = []) {
   const link = (kernel) => button(`link.${kernel.kind}`, `k${kernel.id}`, () => selection.choose(kernel, nodes));
   const more = kernels.length > MOST_LINKS && element("span.muted", `and ${kernels.length - MOST_LINKS} more`);
   return element("span.links", kernels.slice(0, MOST_LINKS).map(link), more);
+}
+
+/** A sentence of the report. The names that it quotes are as short as tells them apart; its tip has them whole. */
+export function sentence(text) {
+  const parts = legible(text).split(/`([^`]+)`/);
+  const names = parts.filter((_, at) => at % 2);
+  const distinct = (steps) => new Set(names.map((name) => lastSteps(name, steps))).size;
+  const steps = [3, 4, 5, 6].find((steps) => distinct(steps) === distinct(Infinity)) ?? Infinity;
+  const shown = parts.map((part, at) => (at % 2 ? element("code.name", legible(lastSteps(part, steps), 80)) : part));
+  return Object.assign(element("span.sentence", shown), { title: legible(text) });
 }
 
 export function showDetails(report, selection) {
@@ -48,7 +58,7 @@ function factsOf(kernel) {
     ["saved", formatBytes(kernel.bytes_saved)],
     spills !== null && ["spills", String(spills)],
     backend && ["code", formatBytes(kernel.code_bytes)],
-    kernel.compile_seconds !== null && ["compile", formatSeconds(kernel.compile_seconds)],
+    kernel.compile_seconds > 0 && ["compile", formatSeconds(kernel.compile_seconds)],
   ].filter(Boolean);
 }
 
@@ -62,18 +72,12 @@ function notesOf({ kernels }, kernel, selection) {
       boundary.node === null ? [] : [boundary.node],
     );
     const reason = element("b", reasonWords(boundary));
-    return note(
-      "boundary",
-      boundary.kind === "stored" ? label : "apart from",
-      links,
-      reason,
-      legible(boundary.text, 600),
-    );
+    return note("boundary", boundary.kind === "stored" ? label : "apart from", links, reason, sentence(boundary.text));
   };
   const twins = kernel.twins.filter((twin) => twin !== kernel);
   const unlisted = kernel.incoming.length - MOST_LOADS;
   return [
-    ...kernel.advice.map((advice) => note("advice", "advice", advice)),
+    ...kernel.advice.map((advice) => note("advice", "advice", sentence(advice))),
     kernel.backend_reason && note("advice", "back end", kernel.backend_reason),
     ...kernel.outgoing.map((boundary) => boundaryNote(boundary, "stores", boundary.to)),
     ...kernel.incoming.slice(0, MOST_LOADS).map((boundary) => boundaryNote(boundary, "loads from", [boundary.from])),

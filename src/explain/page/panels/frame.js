@@ -3,7 +3,7 @@
 import { readPalette } from "../canvas.js";
 import { byId, clamp, element, fill, onDrag, onKeys, pointIn } from "../dom.js";
 import { counted, formatBytes, formatSeconds, legible } from "../text.js";
-import { kernelLinks } from "./details.js";
+import { kernelLinks, sentence } from "./details.js";
 
 export function showSummary({ name, features, threads, inputs, summary, kernels }, selection) {
   document.title = `${legible(name, 100)} · fuselift explain`;
@@ -17,16 +17,12 @@ export function showSummary({ name, features, threads, inputs, summary, kernels 
     figure(formatBytes(summary.bytes_saved), "saved"),
     summary.compile_seconds !== null && figure(formatSeconds(summary.compile_seconds), "to compile"),
     element("span", `${features}, ${counted(threads, "thread")}`),
+    types.length > 0 && element("span", legible(types[0], 40), types.length > 1 && ", …"),
   ]);
-  const finding = ({ text, kernels: ids }) =>
-    element(
-      "li",
-      kernelLinks(
-        ids.map((id) => kernels[id]),
-        selection,
-      ),
-      text,
-    );
+  const finding = ({ text, kernels: [id] }) => {
+    const link = id !== undefined && kernelLinks([kernels[id]], selection);
+    return element("li", link, sentence(text.replace(new RegExp(`^Kernel ${id} `), "")));
+  };
   fill(byId("findings"), summary.findings.map(finding));
   const kinds = [...new Set(kernels.map(({ kind }) => kind))].sort();
   fill(

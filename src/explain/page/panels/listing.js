@@ -1,12 +1,13 @@
 // A kernel's stages as lines of text, each with the nodes that it derives from.
 
 import { element } from "../dom.js";
-import { ending, lastSteps, legible } from "../text.js";
+import { briefLabel, ending, legible } from "../text.js";
 
 const TOKENS = new RegExp(
   [
-    /(?<comment>(?:^|\s)[;#]\s.*$)/,
-    /(?<label>^\s*\.?\w+(?:\(.*\))?:$)/,
+    /(?<indent>^ +)/,
+    /(?<comment>(?<=^|\s)[;#]\s.*$)/,
+    /(?<label>^\.?\w+(?:\(.*\))?:$)/,
     /(?<keyword>\b(?:for|in|step|if|else|next|yield|when|task|fold|sweep|reducing|over)\b)/,
     /(?<jump>\b(?:brif|call|ret|return|j[a-z]{1,3})\b)/,
     /(?<memory>\b(?:load|store|prefetch)\w*|\bptr\b)/,
@@ -46,16 +47,16 @@ function opsListing({ nodes }, { kernel, ops, loaded }) {
     return !constant ? `%${id}` : constant.op === "constant" ? `%${constant.id}` : constant.label;
   };
   const weights = ops.flatMap(({ operands }) => operands.map((id) => nodes[id].constant));
-  const load = ({ id, type, label }) => {
+  const load = ({ id, type }) => {
     const read = reads.get(id) ?? { type: type ?? "", access: "dense" };
-    return [id, `%${id} = load ${read.type} ${read.access === "dense" ? "" : read.access}`, label];
+    return [id, `%${id} = load ${read.type} ${read.access === "dense" ? "" : read.access}`];
   };
   const rows = [
     ...loaded.map(load),
     ...[...new Set(weights)].filter((node) => node?.op === "constant").map(load),
-    ...ops.map(({ id, op, operands, label }) => [id, `%${id} = ${op} ${operands.map(name).join(", ")}`, label]),
-    ...kernel.writes.map(({ node, type }) => [node, `store %${node}: ${type}`, nodes[node].label]),
+    ...ops.map(({ id, op, operands }) => [id, `%${id} = ${op} ${operands.map(name).join(", ")}`]),
+    ...kernel.writes.map(({ node, type }) => [node, `store %${node}: ${type}`]),
   ];
-  const lines = rows.map(([, text, label]) => `${text.trimEnd().padEnd(24)} # ${ending(lastSteps(label), 60)}`);
+  const lines = rows.map(([id, text]) => `${text.trimEnd().padEnd(24)} # ${ending(briefLabel(nodes[id]), 60)}`);
   return { lines, nodesOf: (line) => [rows[line][0]] };
 }

@@ -31,7 +31,7 @@ export function showRoofline({ kernels, machine }, selection) {
     context.beginPath();
     context.rect(axes.x.start, 0, width, axes.y.start);
     context.clip();
-    paintCeilings(context, axes, roof, selection.kernel?.limit);
+    paintCeilings(context, axes, roof, selection.kernel);
     context.restore();
     paintPoints(context, axes, points, selection);
   });
@@ -87,7 +87,7 @@ function paintAxes(context, { x, y }, width, height) {
 }
 
 /** The ceilings for the least and the largest working set, and for the chosen kernel's own. */
-function paintCeilings(context, { x, y }, { bandwidth, operations_per_second: peak }, limit) {
+function paintCeilings(context, { x, y }, { bandwidth, operations_per_second: peak }, kernel) {
   const trace = (rate, top) => () => {
     context.moveTo(x.start, y.place(x.least * rate));
     context.lineTo(x.place(top / rate), y.place(top));
@@ -102,18 +102,18 @@ function paintCeilings(context, { x, y }, { bandwidth, operations_per_second: pe
     context.save();
     context.translate(x0, y0);
     context.rotate(Math.atan2(y.place(peak) - y0, x.place(peak / rate) - x0));
-    const words = `${formatBytes(rate)}/s in ${formatBytes(level.bytes)}`;
-    // Points lie below a ceiling, and mostly far from its ridge.
     const length = Math.hypot(y.place(peak) - y0, x.place(peak / rate) - x0);
-    const style = { room: length - 8, colour: palette.muted, align: "right" };
-    write(context, words, length - 4, level === bandwidth[0] ? -7 : 8, style);
+    const style = { room: length, colour: palette.muted, align: "center" };
+    write(context, `${formatBytes(rate)}/s`, length / 2, level === bandwidth[0] ? -7 : 8, style);
     context.restore();
   }
   write(context, `peak ${formatCount(peak)}/s`, x.end - 3, y.place(peak) - 7, {
     colour: palette.muted,
     align: "right",
   });
-  if (limit) stroke(context, palette.accent, 1.4, trace(limit.bytes_per_second, limit.operations_per_second));
+  if (!kernel.limit) return;
+  stroke(context, palette.accent, 1.4, trace(kernel.limit.bytes_per_second, kernel.limit.operations_per_second));
+  write(context, `— limit of k${kernel.id}`, x.end - 4, y.start - 8, { colour: palette.accent, align: "right" });
 }
 
 /** A point's area follows its share of the time. */

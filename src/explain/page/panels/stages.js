@@ -3,7 +3,7 @@
 import { painter, palette } from "../canvas.js";
 import { button, byId, element, fill, onKeys } from "../dom.js";
 import { List } from "../list.js";
-import { counted, legible } from "../text.js";
+import { counted, legible, withoutSuffix } from "../text.js";
 import { coloured, listingsOf } from "./listing.js";
 
 const STAGES = ["ops", "kernel", "schedule", "loops", "clif", "asm"];
@@ -46,7 +46,7 @@ function describePicked({ nodes }, selection) {
   const { op, type, label, source } = nodes[id];
   return [
     element("code", `%${id} = ${op}${type ? `: ${legible(type, 100)}` : ""}`),
-    !source.includes(label) && element("b", legible(label, 100)),
+    !source.includes(withoutSuffix(label)) && element("b", legible(label, 100)),
     element("span", legible(source, 200)),
     others.length > 0 && element("span.muted", `and ${counted(others.length, "more op")}`),
   ];
@@ -110,7 +110,7 @@ class Pane {
     this.#related = Array.from({ length: list.count }, (_, line) => line).filter((line) => this.#isRelated(line));
     if (!isOrigin) {
       list.current = -1;
-      if (!this.#related.some((line) => list.isInView(line))) list.reveal(this.#related[0] ?? -1);
+      list.revealMost(this.#related);
     }
     const lines = counted(list.count, "line");
     fill(this.#count, [this.#selection.nodes.size > 0 ? `${this.#related.length} of ${lines}` : lines]);

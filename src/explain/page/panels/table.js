@@ -2,7 +2,7 @@
 
 import { button, byId, element, fill, showTip } from "../dom.js";
 import { List } from "../list.js";
-import { backendWords, counted, formatBytes, formatSeconds, formatShare, legible } from "../text.js";
+import { backendWords, counted, formatBytes, formatSeconds, formatShare, legible, withoutSuffix } from "../text.js";
 import { kernelTip } from "./tips.js";
 
 const first = (field) => (group) => field(group[0]);
@@ -30,7 +30,7 @@ function kernelCell(id, group) {
 
 /** It is cut at its start, where the names of a model are alike. */
 export function pathCell(text) {
-  return element("span.path", element("bdi", legible(text, 300)));
+  return element("span.path", element("bdi", legible(withoutSuffix(text), 300)));
 }
 
 function limitCell(fraction, group) {
