@@ -10,14 +10,21 @@ export class List {
   current = -1;
   body = element("div.rows");
   #options;
+  #made = new Map();
+  /** The first row that is wholly in view, and how many are. */
+  #first = 0;
+  #rows = 1;
 
-  /** `row(index)` makes a row, and `activate(index)` hears of a click or a key. `keyboard` has the focus. */
-  constructor(scroller, { rowHeight, row, activate, keyboard = scroller }) {
-    this.#options = { scroller, rowHeight, row, keyboard };
+  /**
+   * `row(index)` makes a row, `mark(row, index)` updates one, and `activate(index)` hears of a click or a key.
+   * `keyboard` is the element that has the focus.
+   */
+  constructor(scroller, { rowHeight, row, mark, activate, keyboard = scroller }) {
+    this.#options = { scroller, rowHeight, row, mark, keyboard };
     scroller.append(this.body);
     scroller.style.setProperty("--row", `${rowHeight}px`);
-    scroller.addEventListener("scroll", () => this.refresh());
-    new ResizeObserver(() => this.refresh()).observe(scroller);
+    scroller.addEventListener("scroll", () => this.measure());
+    new ResizeObserver(() => this.measure()).observe(scroller);
     this.body.addEventListener("click", (event) => {
       const clicked = event.target.closest("[data-index]");
       const isCopying = !getSelection().isCollapsed && this.body.contains(getSelection().anchorNode);
@@ -27,24 +34,34 @@ export class List {
     onKeys(keyboard, {
       ArrowDown: () => moveTo(this.current + 1),
       ArrowUp: () => moveTo(this.current - 1),
-      PageDown: () => moveTo(this.current + this.#view().rows),
-      PageUp: () => moveTo(this.current - this.#view().rows),
+      PageDown: () => moveTo(this.current + this.#rows),
+      PageUp: () => moveTo(this.current - this.#rows),
       ...(keyboard === scroller && { Home: () => moveTo(0), End: () => moveTo(this.count - 1) }),
     });
   }
 
-  /** The first row that is wholly in view, and how many are. A heading may stick above them. */
-  #view() {
+  /** Reading sizes makes the browser lay out the page, so they are kept. A heading may stick above the rows. */
+  measure() {
     const { scroller, rowHeight } = this.#options;
-    const rows = Math.floor((scroller.clientHeight - this.body.offsetTop) / rowHeight);
-    return { first: Math.ceil(scroller.scrollTop / rowHeight), rows: Math.max(rows, 1) };
+    this.#rows = Math.max(Math.floor((scroller.clientHeight - this.body.offsetTop) / rowHeight), 1);
+    this.#first = Math.ceil(scroller.scrollTop / rowHeight);
+    this.refresh();
   }
+
+  #scrollTo(row) {
+    const first = clamp(row, 0, this.count - this.#rows);
+    if (first !== this.#first) this.#options.scroller.scrollTop = first * this.#options.rowHeight;
+    this.#first = first;
+  }
+
+  #isInView = (index) => index >= this.#first && index < this.#first + this.#rows;
 
   reset(count) {
     [this.count, this.current] = [count, -1];
     this.body.style.height = `${count * this.#options.rowHeight}px`;
-    this.#options.scroller.scrollTop = 0;
-    this.refresh();
+    this.body.replaceChildren();
+    this.#made.clear();
+    this.#scrollTo(0);
   }
 
   goTo(index, activate) {
@@ -55,40 +72,45 @@ export class List {
 
   /** Scrolls by little to a row that is near, and puts a distant one a third of the way down. */
   reveal(index) {
-    const { first, rows } = this.#view();
-    if (index < 0 || (index >= first && index < first + rows)) return;
-    const above = index === first - 1 ? 0 : index === first + rows ? rows - 1 : Math.floor(rows / 3);
-    this.#options.scroller.scrollTop = (index - above) * this.#options.rowHeight;
+    if (index < 0 || this.#isInView(index)) return;
+    if (index === this.#first - 1) this.#scrollTo(index);
+    else if (index === this.#first + this.#rows) this.#scrollTo(this.#first + 1);
+    else this.#scrollTo(index - Math.floor(this.#rows / 3));
   }
 
   /** Scrolls to where these rows, which are in order, lie thickest, unless half as many are in view already. */
   revealMost(indices) {
-    const { first, rows } = this.#view();
-    let best = { count: 2 * indices.filter((index) => index >= first && index < first + rows).length };
+    const rows = this.#rows;
+    let best = { count: 2 * indices.filter(this.#isInView).length };
     for (let [start, end] = [0, 0]; end < indices.length; end++) {
       while (indices[end] - indices[start] >= rows) start++;
       if (end - start + 1 > best.count) best = { count: end - start + 1, from: indices[start], to: indices[end] };
     }
     if (best.from === undefined) return;
-    const above = Math.max(Math.floor((rows - 1 - (best.to - best.from)) / 2), Math.floor(rows / 5));
-    this.#options.scroller.scrollTop = (best.from - above) * this.#options.rowHeight;
+    const spare = rows - 1 - (best.to - best.from);
+    this.#scrollTo(best.from - Math.max(Math.floor(spare / 2), Math.floor(rows / 5)));
   }
 
+  /** Makes the rows that have come into view, and brings the state of all up to date. */
   refresh() {
-    const { scroller, rowHeight, row, keyboard } = this.#options;
-    const { first, rows } = this.#view();
-    const [start, end] = [first - ROWS_BEYOND_VIEW, first + rows + ROWS_BEYOND_VIEW];
-    const shown = [];
-    keyboard.removeAttribute("aria-activedescendant");
-    for (let index = Math.max(start, 0); index < Math.min(end, this.count); index++) {
-      const made = row(index);
-      made.dataset.index = index;
-      made.style.top = `${index * rowHeight}px`;
-      made.role ??= "option";
-      made.ariaSelected = index === this.current;
-      if (index === this.current) keyboard.setAttribute("aria-activedescendant", (made.id = `${scroller.id}-current`));
-      shown.push(made);
+    const { scroller, rowHeight, row, mark, keyboard } = this.#options;
+    const start = Math.max(this.#first - ROWS_BEYOND_VIEW, 0);
+    const end = Math.min(this.#first + this.#rows + ROWS_BEYOND_VIEW, this.count);
+    for (const [index, made] of this.#made) {
+      if (index >= start && index < end) continue;
+      made.remove();
+      this.#made.delete(index);
     }
-    this.body.replaceChildren(...shown);
+    for (let index = end - 1; index >= start; index--) {
+      if (!this.#made.has(index)) {
+        const made = Object.assign(row(index), { id: `${scroller.id}-${index}` });
+        [made.dataset.index, made.style.top] = [index, `${index * rowHeight}px`];
+        made.role ??= "option";
+        this.#made.set(index, this.body.insertBefore(made, this.#made.get(index + 1) ?? null));
+      }
+      this.#made.get(index).ariaSelected = index === this.current;
+      mark?.(this.#made.get(index), index);
+    }
+    keyboard.setAttribute("aria-activedescendant", this.#made.get(this.current)?.id ?? "");
   }
 }

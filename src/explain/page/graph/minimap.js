@@ -10,9 +10,8 @@ const INSET = 4;
 export function showMinimap(scene, moved) {
   const { drawing, layout, camera, selection } = scene;
   const [map, frame] = [byId("map"), byId("frame")];
+  let [across, down] = [1, 1];
   const rectangle = ({ x, y, width, height }, least) => {
-    const across = (map.clientWidth - 2 * INSET) / layout.width;
-    const down = (map.clientHeight - 2 * INSET) / layout.height;
     return [INSET + x * across, INSET + y * down, Math.max(width * across, least), Math.max(height * down, least)];
   };
   onDrag(frame, (event) => {
@@ -21,7 +20,8 @@ export function showMinimap(scene, moved) {
     moved();
   });
 
-  const repaintBoxes = painter(map, (context) => {
+  const repaintBoxes = painter(map, (context, width, height) => {
+    [across, down] = [(width - 2 * INSET) / layout.width, (height - 2 * INSET) / layout.height];
     for (const box of drawing.boxes.filter(({ kernel }) => kernel)) {
       context.globalAlpha = selection.found ? 0.15 : 0.3 + 0.7 * scene.heatOf(box.kernel);
       context.fillStyle = colourOf(box);

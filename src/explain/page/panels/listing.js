@@ -31,6 +31,9 @@ export function coloured(line) {
   return [...parts, text.slice(end)];
 }
 
+/** Whether a line of the loops, of CLIF or of x86 only works on words, which mostly means addresses. */
+export const isAddressing = (line) => /: word =|= i(?:add|mul|shl|const)\b|^\s*\w+ r\w+, (?![xyz]mm)/.test(line);
+
 /** By the stage's name: `lines`, and `nodesOf(line)`. */
 export function listingsOf(report, box) {
   const { code, origins } = box.kernel;

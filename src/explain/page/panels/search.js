@@ -33,6 +33,7 @@ export function showSearch(report, drawing, selection) {
     fill(byId("hit-count"), [query && `${hits.length} found`]);
     open(true);
     list.reset(hits.length);
+    list.measure();
     const nodes = new Set(hits.map(({ node }) => node?.id));
     selection.find(
       query ? { nodes, kernels: new Set(hits.flatMap(({ kernels }) => kernels.map(({ id }) => id))) } : null,

@@ -4,7 +4,7 @@ import { painter, palette } from "../canvas.js";
 import { button, byId, element, fill, onKeys } from "../dom.js";
 import { List } from "../list.js";
 import { counted, legible, withoutSuffix } from "../text.js";
-import { coloured, listingsOf } from "./listing.js";
+import { coloured, isAddressing, listingsOf } from "./listing.js";
 
 const STAGES = ["ops", "kernel", "schedule", "loops", "clif", "asm"];
 /** As many of these are open at first as there is room for. */
@@ -74,11 +74,13 @@ class Pane {
     this.root = element("section.stage", element("h3", name, this.#count, steps), scroller, marks);
     this.toggle = button("toggle", name, () => {
       this.#open(this.root.hidden);
+      this.#list.measure();
       this.highlight(false);
     });
     this.#open(isOpen);
     const [row, activate] = [(line) => this.#row(line), (line) => this.#pick(line)];
-    this.#list = new List(scroller, { rowHeight: LINE_HEIGHT, row, activate });
+    const mark = (row, line) => row.classList.toggle("related", this.#isRelated(line));
+    this.#list = new List(scroller, { rowHeight: LINE_HEIGHT, row, mark, activate });
     this.#repaintMarks = painter(marks, (context, width, height) => {
       const pitch = Math.min(height / this.#list.count, LINE_HEIGHT);
       context.fillStyle = palette.pick;
@@ -106,11 +108,13 @@ class Pane {
   }
 
   highlight(isOrigin) {
+    if (this.root.hidden) return;
     const list = this.#list;
     this.#related = Array.from({ length: list.count }, (_, line) => line).filter((line) => this.#isRelated(line));
     if (!isOrigin) {
       list.current = -1;
-      list.revealMost(this.#related);
+      const telling = this.#related.filter((line) => !isAddressing(this.#listing.lines[line]));
+      list.revealMost(telling.length > 0 ? telling : this.#related);
     }
     const lines = counted(list.count, "line");
     fill(this.#count, [this.#selection.nodes.size > 0 ? `${this.#related.length} of ${lines}` : lines]);
@@ -136,7 +140,6 @@ class Pane {
     const row = element(node === undefined ? "div.line" : "div.line.has-source", coloured(this.#listing.lines[line]));
     row.style.setProperty("--hue", (node ?? 0) * GOLDEN_ANGLE);
     row.dataset.number = line + 1;
-    row.classList.toggle("related", this.#isRelated(line));
     return row;
   }
 }

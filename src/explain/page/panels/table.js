@@ -97,5 +97,6 @@ export function showTable({ kernels, summary }, selection) {
   folds.parentElement.hidden = kernels.every(({ twins }) => twins.length === 1);
   folds.addEventListener("change", arrange);
   selection.listen((origin) => (origin === "query" ? arrange() : follow()));
+  list.measure();
   arrange();
 }
