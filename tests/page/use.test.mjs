@@ -1,6 +1,7 @@
 // What a user does on the page of a small function.
 
 import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { skip } from "../browser/chromium.mjs";
 import { Pages, chosen, colourAt, painted, reportOf, textsOnGraph } from "./support.mjs";
@@ -178,6 +179,21 @@ test("a narrow, dark window needs no scrolling sideways, and the graph follows t
     { hash: "#k0", viewport: { width: 380, height: 700 }, colorScheme: "dark" },
   ),
 );
+
+test("it works in a sandboxed frame that starts hidden, as in a notebook", { skip }, () => {
+  const path = (block ??= pages.write(BLOCK));
+  const source = readFileSync(path, "utf8").replaceAll("&", "&amp;").replaceAll('"', "&quot;");
+  const frame = `<iframe hidden sandbox="allow-scripts" width="1000" height="720" srcdoc="${source}"></iframe>`;
+  writeFileSync(`${path}.framed.html`, `<!doctype html><meta charset="utf-8">${frame}`);
+  return pages.open(`${path}.framed.html`, async (page) => {
+    await page.locator("iframe").evaluate((element) => (element.hidden = false));
+    const inner = page.frames()[1];
+    await inner.fill("#search", "sqrt");
+    await inner.press("#search", "Enter");
+    assert.match((await related(inner, "asm")).join(), /sqrt/);
+    assert.ok((await textsOnGraph(inner)).some(({ text }) => text === "sqrt"));
+  });
+});
 
 test("branches, loops and routines are drawn, also without times", { skip }, () =>
   pages.open(pages.write(FLOW, ["--no-timing"]), async (page) => {
