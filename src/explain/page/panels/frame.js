@@ -21,7 +21,7 @@ export function showSummary({ name, features, threads, inputs, summary, kernels 
   ]);
   const finding = ({ text, kernels: [id] }) => {
     const link = id !== undefined && kernelLinks([kernels[id]], selection);
-    return element("li", link, sentence(text.replace(new RegExp(`^Kernel ${id} `), "")));
+    return element("li", link, sentence(text.replace(new RegExp(`^Kernel ${id} \\((.*?)\\)(?=[, ])`), "$1")));
   };
   fill(byId("findings"), summary.findings.map(finding));
   const kinds = [...new Set(kernels.map(({ kind }) => kind))].sort();

@@ -13,15 +13,16 @@ const TOKENS = new RegExp(
     /(?<memory>\b(?:load|store|prefetch)\w*|\bptr\b)/,
     /(?<type>\b(?:[iuf]|bf|mask)(?:8|16|32|64)(?:x\d+)?\b|\b(?:bool|word|[xyz]mmword|[dq]word|byte)\b)/,
     /(?<value>%\w+|\b(?:v\d+|[xyz]mm\d+|r\d+[dwb]?|[re](?:[abcd]x|[sd]i|[sb]p))\b)/,
-    /(?<number>\b\d[\w.]*(?:[-+]\d+)?)/,
+    /(?<number>\b\d[\w.]*(?:(?<=\de)-\d+)?)/,
   ]
     .map(({ source }) => source)
     .join("|"),
   "g",
 );
 
+/** Comments are drawn close to their instruction, since a pane is narrow. */
 export function coloured(line) {
-  const [text, parts] = [legible(line), []];
+  const [text, parts] = [legible(line).replace(/(?<=\S) {3,};/, "  ;"), []];
   let end = 0;
   for (const match of text.matchAll(TOKENS)) {
     const kind = Object.keys(match.groups).find((name) => match.groups[name] !== undefined);
