@@ -5,11 +5,14 @@ import { byId, onDrag, pointIn } from "../dom.js";
 import { colourOf, isFound } from "./paint.js";
 
 const INSET = 4;
+/** A drawing that is no larger than this either way needs no map. */
+const SMALL_DRAWING = 800;
 
 /** Returns functions that repaint the boxes, and the frame that moves over them. */
 export function showMinimap(scene, moved) {
   const { drawing, layout, camera, selection } = scene;
   const [map, frame] = [byId("map"), byId("frame")];
+  byId("minimap").hidden = Math.max(layout.width, layout.height) <= SMALL_DRAWING;
   let [across, down] = [1, 1];
   const rectangle = ({ x, y, width, height }, least) => {
     return [INSET + x * across, INSET + y * down, Math.max(width * across, least), Math.max(height * down, least)];
