@@ -25,11 +25,12 @@ export function button(description, label, act) {
   return made;
 }
 
-/** Runs the action that `actions` has for a key. An action that returns false leaves the key to the browser. */
+/** Runs the action that `actions` has for a key. The browser then does nothing with it. */
 export function onKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
-    if (actions[event.key](event) === false) return;
+    const isCommand = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+    if (isCommand || !Object.hasOwn(actions, event.key)) return;
+    actions[event.key](event);
     event.preventDefault();
     event.stopPropagation();
   });

@@ -28,7 +28,9 @@ function startPage() {
   showStages(report, drawing, selection);
 
   const step = (by) => () => selection.choose(report.kernels[selection.kernel.id + by]);
-  onKeys(document, { "]": step(1), "[": step(-1), Escape: () => selection.choose(null, [], "graph") ?? false });
+  onKeys(document, { "]": step(1), "[": step(-1) });
+  // Escape is left to the browser too, which closes the help.
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && selection.choose(null, [], "graph"));
   followAddress(report, selection);
 }
 

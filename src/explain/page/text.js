@@ -25,7 +25,7 @@ export const briefLabel = ({ label }) => lastSteps(label.replace(/^\w+ at (?=lin
 
 function scaled(value, units) {
   const rounded = Number(value.toPrecision(3));
-  const step = Math.min(Math.max(Math.floor(Math.log10(rounded) / 3), 0), units.length - 1);
+  const step = Math.min(Math.max(Math.floor(Math.log10(Math.abs(rounded)) / 3), 0), units.length - 1);
   return `${Number((rounded / 1000 ** step).toPrecision(3))} ${units[step]}`.trim();
 }
 

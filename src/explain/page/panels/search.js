@@ -40,7 +40,10 @@ export function showSearch(report, drawing, selection) {
     );
   };
   input.addEventListener("input", search);
-  input.addEventListener("focus", () => open(true));
+  input.addEventListener("focus", () => {
+    input.select();
+    open(true);
+  });
   input.addEventListener("blur", () => open(false));
   popup.addEventListener("pointerdown", (event) => event.preventDefault());
   popup.addEventListener("click", () => input.blur());
@@ -57,7 +60,7 @@ export function showSearch(report, drawing, selection) {
   });
   // What is typed here is no shortcut.
   input.addEventListener("keydown", (event) => event.stopPropagation());
-  onKeys(document, { "/": () => input.select() ?? input.focus() });
+  onKeys(document, { "/": () => input.focus() });
 }
 
 function entriesOf({ nodes, kernels }, { boxesOfNode }) {
