@@ -27,7 +27,7 @@ pub enum Backend {
 pub struct CompileOptions {
     pub(super) backend: Backend,
     pub(crate) features: Option<FeatureSet>,
-    pub(super) threads: Option<usize>,
+    pub(crate) threads: Option<usize>,
     pub(super) fuse: bool,
     pub(crate) fast_math: bool,
     pub(super) vectorize: bool,

@@ -67,6 +67,10 @@ impl Container {
         Ok(Container { bytes, structure_bytes, data })
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes.bytes()
+    }
+
     pub fn structure(&self) -> &[u8] {
         &self.bytes.bytes()[HEADER_BYTES..][..self.structure_bytes]
     }

@@ -115,6 +115,11 @@ impl Module {
         &self.0.targets
     }
 
+    /// The bytes of the file, for loading it again elsewhere.
+    pub fn bytes(&self) -> &[u8] {
+        self.0.container.bytes()
+    }
+
     /// # Safety
     /// The code is what fuselift made for these plans.
     unsafe fn link(container: Container, limit: Option<FeatureSet>) -> Result<Module> {

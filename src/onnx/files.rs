@@ -24,11 +24,7 @@ pub struct Contents {
 impl Contents {
     pub fn open(path: &Path) -> Result<Contents> {
         let contents = Contents::map_or_read(path).map_err(read_failure)?;
-        ensure!(
-            !contents.bytes.bytes().starts_with(b"version https://git-lfs"),
-            "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"
-        );
-        Ok(contents)
+        refuse_lfs_pointer(contents.bytes.bytes()).map(|()| contents)
     }
 
     pub fn of(buffer: impl AsRef<[u8]> + Send + 'static) -> Contents {
@@ -71,7 +67,7 @@ impl Files {
 
     pub fn get(&self, location: &str) -> Result<Literal> {
         if let Some(contents) = self.opened().get(location) {
-            return Ok(contents.bytes.clone());
+            return refuse_lfs_pointer(contents.bytes.bytes()).map(|()| contents.bytes.clone());
         }
         let contents = Contents::open(&self.find(Path::new(location))?)?;
         Ok(self.opened().entry(location.to_owned()).or_insert(contents).bytes.clone())
@@ -94,6 +90,13 @@ impl Files {
         ensure!(path.is_file(), "it is not a regular file");
         Ok(path)
     }
+}
+
+/// Refuses the small text file that Git leaves in place of a large one until that is fetched.
+pub fn refuse_lfs_pointer(bytes: &[u8]) -> Result<()> {
+    let is_pointer = bytes.starts_with(b"version https://git-lfs");
+    ensure!(!is_pointer, "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
+    Ok(())
 }
 
 fn resolved(path: &Path) -> Result<PathBuf> {

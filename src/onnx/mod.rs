@@ -38,6 +38,7 @@ mod interface;
 mod locations;
 mod model;
 mod narrow;
+mod nested;
 mod node;
 mod ops;
 mod order;
@@ -55,7 +56,7 @@ mod weights;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use fuselift_ir::{Graph, Result};
+use fuselift_ir::{Graph, Literal, Result};
 
 pub(crate) use files::Contents;
 pub use interface::{Dimension, Metadata, ValueInfo};
@@ -75,6 +76,13 @@ pub fn load(path: impl AsRef<Path>) -> Result<Graph> {
 /// Imports a model that has no external data. A `Vec` is taken over, and the weights stay in it.
 pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Graph> {
     Importer::new().decode(bytes)
+}
+
+/// The tensors of a safetensors file, by name. One of a dtype that fuselift lacks is an error of its own.
+///
+/// A large file is mapped, and must not be written to while one of its tensors lives.
+pub fn load_safetensors(path: impl AsRef<Path>) -> Result<BTreeMap<String, Result<Literal>>> {
+    safetensors::tensors(&Contents::open(path.as_ref())?.bytes)
 }
 
 /// Imports a model with some knowledge of the inputs that it will get.

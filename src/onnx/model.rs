@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fuselift_ir::{Graph, Literal, Result};
-use prost::Message;
+use fuselift_ir::{Error, ErrorKind, Graph, Literal, Result};
 use prost::bytes::Bytes;
+use prost::{DecodeError, Message};
 
-use super::files::{Contents, Files};
+use super::files::{Contents, Files, refuse_lfs_pointer};
 use super::interface::{Metadata, ValueInfo};
+use super::nested::MAX_NESTING;
 use super::proto::{GraphProto, ModelProto, TensorProto};
 use super::reader::Reader;
 use super::subset::Subset;
@@ -28,6 +29,13 @@ pub struct Supplies {
     pub initializers: BTreeMap<String, Literal>,
     /// By the name or the denotation of the dimension.
     pub sizes: BTreeMap<String, usize>,
+}
+
+impl Supplies {
+    pub fn is_empty(&self) -> bool {
+        let Supplies { folder, files, safetensors, initializers, sizes } = self;
+        folder.is_none() && files.is_empty() && safetensors.is_empty() && initializers.is_empty() && sizes.is_empty()
+    }
 }
 
 /// Everything that a session was loaded from, for loading it again elsewhere. Nothing is copied.
@@ -137,8 +145,27 @@ impl Model {
 }
 
 pub(super) fn decode(file: &Literal) -> Result<ModelProto> {
-    let decoded = ModelProto::decode(Bytes::from_owner(Whole(file.clone())));
-    decoded.map_err(|error| invalid!("not an ONNX model, or a damaged one: {error}"))
+    refuse_lfs_pointer(file.bytes())?;
+    ModelProto::decode(Bytes::from_owner(Whole(file.clone()))).map_err(|error| not_a_model(file.bytes(), &error))
+}
+
+/// Says what the file is instead, if it is one that is often taken for a model.
+fn not_a_model(bytes: &[u8], cause: &DecodeError) -> Error {
+    let instead = match bytes.trim_ascii_start() {
+        [b'<', ..] => "a web page, which a download has given in place of the file",
+        [b'P', b'K', 3, 4, ..] => "a zip archive, such as a PyTorch checkpoint",
+        [0x1f, 0x8b, ..] => "compressed with gzip",
+        [0x89, b'F', b'L', b'M', ..] => "a fuselift module, which is native code and is loaded as such",
+        _ if matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..]) => "a safetensors file, with weights but no graph",
+        _ if cause.to_string().contains("recursion limit") => {
+            return Error::new(
+                ErrorKind::OverLimit,
+                format!("the model is over the limit of {MAX_NESTING} levels of nesting"),
+            );
+        }
+        _ => return invalid!("not an ONNX model, or a damaged one: {cause}"),
+    };
+    invalid!("not an ONNX model: it is {instead}")
 }
 
 struct Whole(Literal);
@@ -162,11 +189,13 @@ fn given_initializers(
             let mut tensors = safetensors::tensors(&file.bytes)?;
             tensors.retain(|name, _| names.contains(&**name));
             ensure!(!tensors.is_empty(), "none of its tensors has the name of an initializer");
-            given.append(&mut tensors);
+            for (name, tensor) in tensors {
+                given.insert(name, tensor?);
+            }
             mappings.extend(file.mapping);
             Ok(())
         };
-        add_file().map_err(|error: fuselift_ir::Error| error.context(path.display()))?;
+        add_file().map_err(|error: Error| error.context(path.display()))?;
     }
     for (name, literal) in &supplies.initializers {
         ensure!(names.contains(&**name), "invalid initializer '{name}': the model has none of that name");

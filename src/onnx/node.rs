@@ -237,7 +237,7 @@ macro_rules! attributes {
 attributes! {
     f32: Float, |attribute, _| Ok(attribute.f);
     i64: Int, |attribute, _| Ok(attribute.i);
-    bool: Int, |attribute, _| Ok(attribute.i != 0);
+    bool: Int, |attribute, _| flag(attribute.i);
     DType: Int, |attribute, _| weights::dtype(attribute.i);
     &'m [f32]: Floats, |attribute, _| Ok(&attribute.floats);
     &'m [i64]: Ints, |attribute, _| Ok(&attribute.ints);
@@ -245,6 +245,12 @@ attributes! {
     Vec<&'m str>: Strings, |attribute, _| attribute.strings.iter().map(|bytes| text(bytes)).collect();
     &'m GraphProto: Graph, |attribute, _| attribute.g.as_deref().ok_or_else(|| invalid!("it is empty"));
     Literal: Tensor, |attribute, weights| weights.literal(attribute.t.as_ref().ok_or_else(|| invalid!("it is empty"))?);
+}
+
+/// Runtimes disagree on what any other number means.
+fn flag(number: i64) -> Result<bool> {
+    ensure!(matches!(number, 0 | 1), "it is {number}, but must be 0 or 1");
+    Ok(number == 1)
 }
 
 fn text(bytes: &[u8]) -> Result<&str> {

@@ -1,10 +1,12 @@
 //! The messages of `onnx.proto`, with only the fields that the importer reads.
 //!
 //! Decoded from [`Bytes`], a field of that type is a range of the same buffer, so weights are not
-//! copied. prost stops at 100 levels of nested messages.
+//! copied.
 
 use prost::bytes::Bytes;
 use prost::{Enumeration, Message};
+
+use super::nested::Nested;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct ModelProto {
@@ -109,8 +111,8 @@ pub struct AttributeProto {
     pub s: Bytes,
     #[prost(message, optional, boxed, tag = "5")]
     pub t: Option<Box<TensorProto>>,
-    #[prost(message, optional, boxed, tag = "6")]
-    pub g: Option<Box<GraphProto>>,
+    #[prost(message, optional, tag = "6")]
+    pub g: Option<Nested<GraphProto>>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use fuselift_ir::{DType, Literal, Result};
+use fuselift_ir::{DType, Error, Literal, Result};
 use serde_json::{Map, Value};
 
-/// The file's tensors by name, which share its bytes. One of a dtype that we lack is left out.
-pub fn tensors(file: &Literal) -> Result<BTreeMap<String, Literal>> {
+/// The file's tensors by name, which share its bytes. One of a dtype that we lack is an error of its own.
+pub fn tensors(file: &Literal) -> Result<BTreeMap<String, Result<Literal>>> {
     let (header, start) = header(file.bytes()).ok_or_else(|| invalid!("not a safetensors file, or a damaged one"))?;
     let mut tensors = BTreeMap::new();
-    for (name, entry) in header {
+    for (name, entry) in header.into_iter().filter(|(name, _)| name != "__metadata__") {
+        let in_tensor = |error: Error| error.context(format_args!("tensor '{name}'"));
         let is_named = |dtype: &&DType| entry["dtype"].as_str() == Some(&dtype.name().to_uppercase());
-        if let Some(&dtype) = DType::ALL.iter().find(is_named) {
-            let tensor = tensor(file, start, dtype, &entry);
-            let tensor = tensor.map_err(|error| error.context(format_args!("tensor '{name}'")))?;
-            tensors.insert(name, tensor);
-        }
+        let tensor = match DType::ALL.iter().find(is_named) {
+            Some(&dtype) => Ok(tensor(file, start, dtype, &entry).map_err(in_tensor)?),
+            None => Err(in_tensor(unsupported!("the dtype {} is not supported", entry["dtype"]))),
+        };
+        tensors.insert(name, tensor);
     }
     Ok(tensors)
 }

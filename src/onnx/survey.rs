@@ -8,13 +8,12 @@ use std::collections::{BTreeMap, HashMap};
 use fuselift_ir::{Error, ErrorKind, MAX_NODES, Result};
 
 use super::functions::{Callee, Frame};
+use super::nested::MAX_NESTING;
 use super::node::Label;
 use super::proto::{FunctionProto, GraphProto, NodeProto};
 
 /// How many nodes an error names for each unsupported op.
 const NODES_SHOWN: usize = 5;
-/// How deep functions and subgraphs may lie in each other.
-const MAX_NESTING: usize = 200;
 
 pub fn check<'m>(graph: &'m GraphProto, frame: &Frame<'m>) -> Result<()> {
     let mut survey = Survey::default();

@@ -1,5 +1,6 @@
 //! Runs whole models by the names of their inputs and outputs.
 
+mod compiled;
 mod dispatch;
 mod options;
 mod ports;
@@ -78,15 +79,6 @@ impl Session {
         Session::new(Source::Graph(graph), ports, metadata, options)
     }
 
-    /// A session for a compiled function, such as a [`Module`](crate::Module)'s, which keeps its
-    /// device. Each run must feed all of its inputs, and ask for all of its outputs.
-    pub fn from_executable(executable: Executable) -> Result<Session> {
-        let ports = Ports::of(executable.signature());
-        let metadata = Metadata { graph_name: executable.signature().name.clone(), ..Metadata::default() };
-        let usual = Program::compiled(executable, &ports, &ports.request(&[], std::iter::empty())?)?;
-        Ok(Session::assemble(Source::Compiled, ports, metadata, Some(usual), &CompileOptions::new()))
-    }
-
     /// The inputs that have no default.
     pub fn inputs(&self) -> &[ValueInfo] {
         &self.ports.inputs[..self.ports.required]
@@ -123,7 +115,7 @@ impl Session {
 
     /// As [`run`](Self::run), with options.
     pub fn run_with(&self, feeds: &[(&str, View)], outputs: &[&str], options: &RunOptions) -> Result<Vec<Tensor>> {
-        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        let request = self.request(feeds, outputs)?;
         let results = self.dispatch(&request, options, Executable::call)?;
         if request.is_in_order() { Ok(results) } else { arranged(results, &request.order) }
     }
@@ -152,7 +144,7 @@ impl Session {
     /// on a missing feed, the error is [`NeedsInputs`](ErrorKind::NeedsInputs).
     pub fn prepare(&self, feeds: &[(&str, View)], outputs: &[&str]) -> Result<Executable> {
         self.check_files()?;
-        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        let request = self.request(feeds, outputs)?;
         let watch = Watch { cancellation: None, spans: self.profiler.spans() };
         let (program, executable) = self.find(&request, Feeds::Any, &watch)?;
         if let Some(arguments) = program.arguments(&request) {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fuselift::ir::Literal;
 use fuselift::onnx::{Dimension, ValueInfo};
-use fuselift::{ErrorKind, Result, RunOptions, View, ViewMut};
+use fuselift::{Error, ErrorKind, Module, Result, RunOptions, View, ViewMut};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -17,7 +17,7 @@ use crate::error::guarded;
 use crate::settings::Settings;
 
 #[pyclass(frozen, module = "fuselift._native")]
-pub struct Session(fuselift::Session);
+pub struct Session(fuselift::Session, Option<Module>);
 
 #[pyclass(frozen, module = "fuselift._native")]
 pub struct Cancellation(fuselift::Cancellation);
@@ -45,10 +45,32 @@ impl Session {
             };
             match session.prepare(&[], &[]) {
                 Err(error) if error.kind() != ErrorKind::NeedsInputs => Err(error),
-                _ => Ok(Session(session)),
+                _ => Ok(Session(session, None)),
             }
         };
         guarded(|| py.detach(load))
+    }
+
+    /// `function` may be left out if the module has only one.
+    #[staticmethod]
+    fn of_module(py: Python<'_>, model: Model, function: Option<&str>, settings: Settings<'_>) -> PyResult<Session> {
+        let options = settings.into_options()?;
+        let load = || {
+            // SAFETY: the manual says to name only trusted modules, and bytes come only from a pickle.
+            let module = match model {
+                Model::Bytes(bytes) => unsafe { Module::from_bytes(bytes)? },
+                // SAFETY: as above.
+                Model::Path(path) => unsafe { Module::load(path)? },
+            };
+            let function = function.map_or_else(|| only_function(&module), Ok)?;
+            Ok(Session(fuselift::Session::from_module(&module, function, &options)?, Some(module.clone())))
+        };
+        guarded(|| py.detach(load))
+    }
+
+    /// A copy of the module that it runs, if it runs one.
+    fn module<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
+        self.1.as_ref().map(|module| PyBytes::new(py, module.bytes()))
     }
 
     fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Port<'py>>> {
@@ -177,6 +199,16 @@ impl Cancellation {
 
     fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
+    }
+}
+
+fn only_function(module: &Module) -> Result<&str> {
+    match Vec::from_iter(module.functions().iter().map(|function| &*function.signature().name))[..] {
+        [only] => Ok(only),
+        ref names => Err(Error::new(
+            ErrorKind::InvalidInput,
+            format!("choose a function with the config entry fuselift.function; the module has {}", names.join(", ")),
+        )),
     }
 }
 

@@ -42,7 +42,8 @@ pub(super) fn tokenize(text: &str) -> Result<Vec<Token<'_>>> {
             '#' => (None, rest.find('\n').unwrap_or(rest.len())),
             '\n' if open_brackets > 0 => (None, 1),
             '\n' | ';' => (Some(Kind::LineEnd), 1),
-            _ if first.is_whitespace() => (None, first.len_utf8()),
+            // Files that are joined keep their byte order marks.
+            _ if first.is_whitespace() || first == '\u{feff}' => (None, first.len_utf8()),
             _ => {
                 let here = Token { kind: Kind::End, text: &rest[..first.len_utf8()], line, column };
                 let (kind, length) = measure(rest, first).map_err(|error| here.locate(text, error))?;
@@ -91,8 +92,9 @@ fn starts_word(character: char) -> bool {
     character.is_alphabetic() || character == '_'
 }
 
+/// Many scripts need combining marks, and macOS writes accents as such.
 fn continues_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
+    character.is_alphanumeric() || unicode_ident::is_xid_continue(character)
 }
 
 /// Whether a name must be quoted because the word has a meaning of its own.

@@ -1,6 +1,6 @@
 //! Inputs at and beyond the documented limits.
 
-use fuselift_ir::{Builder, DType, ErrorKind, MAX_NODES, interpret, parse};
+use fuselift_ir::{Builder, DType, ErrorKind, MAX_NODES, Value, interpret, parse};
 
 use crate::{check_round_trip, counting, function, tensor};
 
@@ -57,6 +57,22 @@ fn sizes_stop_at_their_limits() {
     assert_over_limit(with_input("u8[4611686018427387904]", "x = cast(x, f32)"), "bytes in a tensor");
     assert_over_limit(with_input("f32[n]", "x = iota(n * 9223372036854775807 * 2)"), "limit of 64 bits");
     assert_over_limit(with_input("i64[2000] = [a]", ""), "limit of 1024 values");
+}
+
+#[test]
+fn the_builder_has_the_limits_of_the_text() {
+    let build = |make: &dyn for<'b> Fn(Value<'b>) -> Value<'b>| {
+        let builder = Builder::new("f");
+        builder.output("y", make(builder.input("x", DType::F32, ["n"])));
+        builder.finish()
+    };
+    fn nested(x: Value<'_>, levels: usize) -> Value<'_> {
+        if levels == 0 { -x } else { x.builder().branch("n", || vec![nested(x, levels - 1)], || vec![x])[0] }
+    }
+    build(&|x| nested(x, 200)).unwrap();
+    assert_over_limit(build(&|x| nested(x, 201)), "limit of 200 levels");
+    assert_over_limit(build(&|x| x.broadcast_to([1; 17])), "limit on rank is 16");
+    assert_over_limit(build(&|x| x.broadcast_to([i64::MAX, 1])), "bytes in a tensor");
 }
 
 #[test]

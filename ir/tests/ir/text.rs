@@ -95,6 +95,12 @@ fn layout_does_not_matter() {
     let plain = function("func f(größe: f32[n]) -> (y) {\n  y = größe + sin(größe)\n}\n");
     let odd = "\u{feff}# first\r\n\r\nfunc f(\r\n\tgröße: f32[n],\r\n)\r\n-> y\r\n{\r\n\ty = größe + # more\r\n sin(\r\ngröße)}";
     assert_eq!(function(odd), plain);
+    assert_eq!(parse(&format!("{odd}\r\n{}", odd.replace("f(", "g("))).unwrap().functions()[0], plain);
+    for name in ["e\u{301}te\u{301}", "लक्ष्य", "ค่า", "入力"] {
+        let graph = function(&format!("func f({name}: f32[{name}_n]) -> y {{ y = -{name} }}"));
+        assert_eq!(graph.signature().inputs[0].name, name);
+        check_round_trip(&graph);
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::compile::Export;
 #[derive(Parser)]
 #[command(name = "fuselift", version)]
 pub enum Command {
-    /// Run a model on .npy inputs
+    /// Run a model on inputs from files
     Run {
         #[command(flatten)]
         job: Job,
@@ -56,9 +56,9 @@ pub enum Command {
 pub struct Job {
     #[command(flatten)]
     pub source: Source,
-    /// Read the input NAME from a file; repeat for each input
-    #[arg(long = "input", value_name = "NAME=FILE.npy", value_parser = named_file)]
-    pub inputs: Vec<(String, PathBuf)>,
+    /// Read the input NAME from a .npy, .npz or .safetensors file, or without NAME all that it has; repeat for more
+    #[arg(long = "input", value_name = "[NAME=]FILE", value_parser = input_file)]
+    pub inputs: Vec<String>,
     /// Give the symbolic dimension NAME a size; repeat for each dimension
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
     pub dims: Vec<(String, i64)>,
@@ -129,10 +129,6 @@ pub struct Compilation {
 }
 
 impl Compilation {
-    pub fn is_default(&self) -> bool {
-        self.options() == CompileOptions::new()
-    }
-
     pub fn options(&self) -> CompileOptions {
         let options = CompileOptions::new().backend(self.backend).fast_math(self.fast_math);
         options.fuse(!self.no_fuse).vectorize(!self.no_vectorize)
@@ -163,12 +159,13 @@ fn one_of<T: Copy + Send + Sync + 'static>(choices: Vec<(&'static str, T)>) -> i
     })
 }
 
-/// Splits at the first `=`, since a path may hold more.
-fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
-    match text.split_once('=') {
-        Some((name, path)) if !name.is_empty() && !path.is_empty() => Ok((name.to_owned(), path.into())),
-        _ => Err("expected the input's name and its file, as in x=data/x.npy"),
-    }
+/// Where the name ends is decided once the model's names are known.
+fn input_file(text: &str) -> Result<String, &'static str> {
+    let is_complete = match text.split_once('=') {
+        Some((name, path)) => !name.is_empty() && !path.is_empty(),
+        None => !text.is_empty() && !text.to_ascii_lowercase().ends_with(".npy"),
+    };
+    is_complete.then(|| text.to_owned()).ok_or("expected the input's name and its file, as in x=data/x.npy")
 }
 
 pub fn named_size(text: &str) -> Result<(String, i64), &'static str> {

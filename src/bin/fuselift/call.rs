@@ -1,14 +1,15 @@
 //! The run that the command line describes: a session, its feeds and the outputs to compute.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use fuselift::{Executable, Session, View};
 
 use crate::arguments::Job;
-use crate::inputs::{self, Inputs, Missing};
+use crate::inputs::{Inputs, Missing};
 use crate::npy::Array;
 use crate::terminal::doing;
-use crate::{Result, model};
+use crate::{Result, arrays, model};
 
 pub struct Call<'a> {
     pub session: Session,
@@ -23,7 +24,9 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn prepare(job: &'a Job, missing: Missing) -> Result<Call<'a>> {
         doing("loading");
-        let (given, session) = (inputs::read(&job.inputs)?, model::load(job)?);
+        let session = model::load(job)?;
+        let inputs = session.inputs().iter().chain(session.overridable_initializers());
+        let given = arrays::read(&job.inputs, &Vec::from_iter(inputs.map(|input| &*input.name)))?;
         doing("compiling");
         let outputs: Vec<&str> = job.source.outputs.iter().map(String::as_str).collect();
         let mut compile_time = Duration::ZERO;
@@ -46,9 +49,9 @@ impl<'a> Call<'a> {
 
     /// Those of the feeds that the executable takes, in its order.
     pub fn arguments(&self) -> Result<Vec<View<'_>>> {
-        let feeds = self.feeds()?;
+        let feeds = HashMap::<_, _>::from_iter(self.feeds()?);
         let inputs = self.executable.signature().inputs.iter();
-        Ok(inputs.filter_map(|input| Some(feeds.iter().find(|(name, _)| *name == input.name)?.1.clone())).collect())
+        Ok(inputs.filter_map(|input| feeds.get(&*input.name).cloned()).collect())
     }
 
     pub fn output_names(&self) -> Vec<&str> {

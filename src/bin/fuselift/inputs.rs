@@ -1,13 +1,12 @@
 //! Matching the files on the command line to a model's inputs, and making up the rest.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::PathBuf;
 
 use fuselift::Tensor;
 use fuselift::ir::{DType, Dim, Input, Relation, Signature, Symbol};
 use half::{bf16, f16};
 
-use crate::npy::{self, Array};
+use crate::npy::Array;
 use crate::{Result, quoted, tell};
 
 /// The size of a symbolic dimension that nothing decides.
@@ -26,14 +25,6 @@ pub struct Inputs {
     signature: Signature,
     arrays: Vec<(String, Array)>,
     sizes: BTreeMap<Symbol, i64>,
-}
-
-pub fn read(files: &[(String, PathBuf)]) -> Result<Vec<(String, Array)>> {
-    let read = |(name, path): &(String, PathBuf)| match npy::read(path) {
-        Ok(array) => Ok((name.clone(), array)),
-        Err(error) => Err(format!("input '{name}': {}: {error}", path.display()).into()),
-    };
-    files.iter().map(read).collect()
 }
 
 impl Inputs {

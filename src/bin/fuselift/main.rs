@@ -1,6 +1,7 @@
 //! The `fuselift` program. It uses only the public API of the library.
 
 mod arguments;
+mod arrays;
 mod bench;
 mod call;
 mod check;
@@ -28,6 +29,11 @@ use terminal::{Progress, doing, tell};
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
+    // SAFETY: no other thread runs yet. A write beyond `ulimit -f` now fails, and its draft is removed.
+    #[cfg(unix)]
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
+    };
     let command = Command::parse();
     terminal::start_logging();
     let progress = Progress::start();

@@ -4,30 +4,24 @@ use std::fs;
 use std::path::Path;
 
 use fuselift::ir::{self, Graph, Module, Signature};
-use fuselift::{Client, CompileOptions, DeviceOptions, Executable, FeatureSet, Session, SessionOptions, Threads};
+use fuselift::{CompileOptions, Executable, Session, SessionOptions};
 
 use crate::arguments::{Job, Source};
 use crate::{Result, quoted, refuse_lfs_pointer};
 
 pub fn load(job: &Job) -> Result<Session> {
-    match extension(&job.source.model).as_deref() {
-        Some("flm") => load_module(job),
-        _ => load_source(&job.source, job.compile_options()),
-    }
-}
-
-fn load_module(job: &Job) -> Result<Session> {
-    if !job.source.weights.is_empty() || !job.compilation.is_default() {
-        return Err("a module is already compiled, with its weights: only --threads and --features change it".into());
+    let source = &job.source;
+    if extension(&source.model).as_deref() != Some("flm") {
+        return load_source(source, job.compile_options());
     }
     // SAFETY: to run a module is what the user asks for, and the manual says to name only trusted ones.
-    let mut module = unsafe { fuselift::Module::load(&job.source.model)? };
-    if job.features != FeatureSet::host() {
-        module = module.limited_to(job.features)?;
-    }
-    let function = choose(module.functions().to_vec(), Executable::signature, job.source.function.as_deref())?;
-    let device = DeviceOptions::new().threads(job.threads.map_or(Threads::Shared, Threads::Own));
-    Ok(Session::from_executable(Client::builder().device(device).build()?.load(&function)?.executable()?)?)
+    let module = unsafe { fuselift::Module::load(&source.model)? };
+    let function = choose(module.functions().to_vec(), Executable::signature, source.function.as_deref())?;
+    Ok(Session::from_module(&module, &function.signature().name, &session_options(source, job.compile_options()))?)
+}
+
+fn session_options(source: &Source, compile_options: CompileOptions) -> SessionOptions {
+    source.weights.iter().fold(SessionOptions::new().compile_options(compile_options), SessionOptions::safetensors)
 }
 
 fn load_source(source: &Source, compile_options: CompileOptions) -> Result<Session> {
@@ -35,10 +29,7 @@ fn load_source(source: &Source, compile_options: CompileOptions) -> Result<Sessi
     let in_file = |error| format!("{}: {error}", path.display());
     match extension(path).as_deref() {
         Some("onnx") if source.function.is_some() => Err("--function is for .fl files".into()),
-        Some("onnx") => {
-            let options = SessionOptions::new().compile_options(compile_options);
-            Ok(Session::load(path, &source.weights.iter().fold(options, SessionOptions::safetensors))?)
-        }
+        Some("onnx") => Ok(Session::load(path, &session_options(source, compile_options))?),
         Some("fl") if !source.weights.is_empty() => Err("--weights is for .onnx files".into()),
         Some("fl") => {
             let graph = parse(path)

@@ -44,14 +44,19 @@ impl Array {
 pub fn read(path: &Path) -> Result<Array> {
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
-    let header = Header::read(&mut file)?;
     if metadata.is_file() {
-        return header.read_elements(&mut file, metadata.len().saturating_sub(header.length as u64));
+        return read_sized(&mut file, metadata.len());
     }
     // The length of a pipe shows only at its end.
-    let mut bytes = Vec::new();
+    let (header, mut bytes) = (Header::read(&mut file)?, Vec::new());
     file.take(header.data_length()?.saturating_add(1)).read_to_end(&mut bytes)?;
     header.read_elements(&mut bytes.as_slice(), bytes.len() as u64)
+}
+
+/// From a stream of this many bytes.
+pub fn read_sized(reader: &mut impl Read, length: u64) -> Result<Array> {
+    let header = Header::read(reader)?;
+    header.read_elements(reader, length.saturating_sub(header.length as u64))
 }
 
 pub fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
@@ -101,11 +106,11 @@ impl Header {
             Some([major, minor]) => return Err(format!("version {major}.{minor} of .npy is not supported").into()),
             _ if start.is_empty() => return Err("the file is empty".into()),
             _ if start.starts_with(b"PK") => {
-                return Err("this is a zip archive such as .npz, not a .npy file; unzip it first".into());
+                return Err("this is a zip archive such as .npz, where only .npy will do".into());
             }
             _ => {
                 refuse_lfs_pointer(&[start, next(32)?].concat())?;
-                return Err("this is not a .npy file, as numpy.save writes them".into());
+                return Err("this is not a .npy, .npz or safetensors file".into());
             }
         };
         let field = next(width)?;

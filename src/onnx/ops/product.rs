@@ -25,7 +25,8 @@ pub fn gemm<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
 
 /// Swaps the last two axes if the attribute says so. A vector stays.
 pub fn transposed_if<'b>(node: &Node<'_, 'b>, attribute: &str, x: Value<'b>) -> Result<Value<'b>> {
-    if node.attribute_or(attribute, false)? && x.rank() > 1 { move_axis(x, -1, -2) } else { Ok(x) }
+    // The standard says "if non-zero" of these alone.
+    if node.attribute_or(attribute, 0_i64)? != 0 && x.rank() > 1 { move_axis(x, -1, -2) } else { Ok(x) }
 }
 
 /// The factor is a float, also for integers.

@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use fuselift_ir::{Dim, MAX_RANK, Relation, Result, Symbol, Value};
+use fuselift_ir::{Dim, Error, ErrorKind, MAX_RANK, Relation, Result, Symbol, Value};
 
 use crate::onnx::node::Node;
 use crate::onnx::sizes::magnitude;
@@ -10,7 +10,10 @@ use crate::onnx::sizes::magnitude;
 /// In the new shape, -1 stands for what is left, and 0 copies the input's size unless `allowzero` is set.
 pub fn reshape<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     let (x, entries) = (node.input(0)?, node.sizes(node.input(1)?)?);
-    ensure!(entries.len() <= MAX_RANK, "the shape has {} axes, and the limit on rank is {MAX_RANK}", entries.len());
+    if entries.len() > MAX_RANK {
+        let cause = format!("the shape has {} axes, and the limit on rank is {MAX_RANK}", entries.len());
+        return Err(Error::new(ErrorKind::OverLimit, cause));
+    }
     let (own, copies_zero) = (x.shape(), !node.attribute_or("allowzero", false)?);
     let meaning_of_zero = |axis: usize| own.get(axis).filter(|_| copies_zero).cloned().unwrap_or(Dim::ZERO);
     let zeros: Vec<Dim> = (0..entries.len()).map(meaning_of_zero).collect();

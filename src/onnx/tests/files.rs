@@ -66,6 +66,30 @@ fn what_is_not_understood_is_never_ignored() {
 }
 
 #[test]
+fn a_flag_is_0_or_1() {
+    let pool = Model::new(13).input("x", DType::F32, "1, 1, 4").node("y = MaxPool(x)").with("kernel_shape", vec![2]);
+    assert_fails(pool.with("storage_order", 5).import(), "attribute 'storage_order': it is 5, but must be 0 or 1");
+    assert_fails(with_x(13).node("y = ReduceMax(x)").with("keepdims", -1).import(), "must be 0 or 1");
+    let product = Model::new(13).input("x", DType::F32, "2, 3").node("y = Gemm(x, x)").with("transA", 2);
+    assert_eq!(product.output_type(), "f32[3, 3]");
+}
+
+#[test]
+fn other_files_are_named_for_what_they_are() {
+    let pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
+    for (bytes, expected) in [
+        (&pointer[..], "a Git LFS pointer"),
+        (b"<!doctype html>", "a web page"),
+        (b"PK\x03\x04", "a zip archive"),
+        (b"\x1f\x8b\x08", "gzip"),
+        (b"\x89FLM\r\n", "a fuselift module"),
+        (b"\x02\0\0\0\0\0\0\0{}", "a safetensors file"),
+    ] {
+        assert_fails(from_bytes(bytes), expected);
+    }
+}
+
+#[test]
 fn all_unsupported_ops_come_in_one_message() {
     let mut model = with_x(13).node("a = Relu(x)").node("b = Spin(a)").node("c = Spin(b)").node("y = Gelu(c)");
     model.graph.node[0].domain = "com.example".into();

@@ -3,10 +3,11 @@
 use fuselift_ir::ErrorKind;
 
 use super::*;
+use crate::onnx::nested::Nested;
 
 impl From<Model> for AttributeProto {
     fn from(body: Model) -> AttributeProto {
-        AttributeProto { r#type: AttributeType::Graph.into(), g: Some(body.graph.into()), ..Default::default() }
+        AttributeProto { r#type: AttributeType::Graph.into(), g: Some(Nested(body.graph.into())), ..Default::default() }
     }
 }
 

@@ -3,6 +3,7 @@
 mod files;
 mod flow;
 mod functions;
+mod limits;
 mod meanings;
 mod sessions;
 mod shapes;

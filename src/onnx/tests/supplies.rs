@@ -75,6 +75,13 @@ fn the_caller_may_give_the_weights() {
     assert_fails(load(new().initializer("v", table)), "invalid initializer 'v'");
     assert_fails(load(new().safetensors(at("other"))), "none of its tensors");
     assert_fails(load(new().safetensors(at("data"))), "not a safetensors file");
+    assert_fails(load(new().external_file("data", "version https://git-lfs.github.com/spec/v1")), "Git LFS pointer");
+
+    let mut complex = fs::read(at("right")).unwrap();
+    let dtype = complex.windows(3).position(|text| text == b"F32").unwrap();
+    complex[dtype] = b'C';
+    fs::write(at("complex"), complex).unwrap();
+    assert_fails(load(new().safetensors(at("complex"))), "tensor 'w': the dtype \"C32\" is not supported");
 }
 
 #[test]

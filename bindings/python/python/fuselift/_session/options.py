@@ -13,6 +13,7 @@ from .. import _native
 from .values import OrtValue, array_of
 
 FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
+FUNCTION_ENTRY = "fuselift.function"
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -86,8 +87,8 @@ class SessionOptions:
             if value not in ("0", "1"):
                 raise ValueError(f"{key} must be '0' or '1', not {value!r}")
             self._give(**{key.removeprefix("fuselift."): value == "1"})
-        elif key.startswith("fuselift."):
-            raise ValueError(f"{key!r} is none of fuselift.backend, .features, .fuse and .fast_math")
+        elif key.startswith("fuselift.") and key != FUNCTION_ENTRY:
+            raise ValueError(f"{key!r} is none of fuselift.backend, .features, .fuse, .fast_math and .function")
         self._entries = self._entries | {key: value}
 
     def get_session_config_entry(self, key: str) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 
 from .. import _native
 from .binding import IOBinding
-from .options import RunOptions, SessionOptions
+from .options import FUNCTION_ENTRY, RunOptions, SessionOptions
 from .providers import CPU, Providers, check_providers
 from .values import OrtValue, tensor_type
 
@@ -41,8 +41,14 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
+class ModuleBytes(bytes):
+    """A module in a pickle. Plain bytes are never taken for native code."""
+
+
 class InferenceSession:
     """An ONNX model, compiled for this CPU. Any number of threads may run it at once.
+
+    A path that ends in `.flm` is a precompiled module. That is native code: load only one that you trust.
 
     It pickles as the model with all its weights, and compiles again where it is unpickled.
     """
@@ -70,7 +76,11 @@ class InferenceSession:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), model)
 
         self._options = copy.copy(sess_options) if sess_options else SessionOptions()
-        self._session = _native.Session(model, self._options._settings())
+        settings = self._options._settings()
+        if isinstance(model, ModuleBytes) or (isinstance(model, str) and model.lower().endswith(".flm")):
+            self._session = _native.Session.of_module(model, self._options._entries.get(FUNCTION_ENTRY), settings)
+        else:
+            self._session = _native.Session(model, settings)
         inputs = (*self._session.inputs(), *self._session.overridable_initializers())
         self._convert = partial(as_array, {name: dtype for name, dtype, _ in inputs})
         self._profiling_start_ns = 0
@@ -179,9 +189,12 @@ class InferenceSession:
         return self._profiling_start_ns
 
     def __getstate__(self) -> dict[str, Any]:
-        model, files, initializers = self._session.parts()
-        options = self.get_session_options()
-        options._give(external_folder=None, external_files=files, safetensors=(), initializers=initializers)
+        options, model = self.get_session_options(), self._session.module()
+        if model is None:
+            model, files, initializers = self._session.parts()
+            options._give(external_folder=None, external_files=files, safetensors=(), initializers=initializers)
+        else:
+            model = ModuleBytes(model)
         of_subclass = {name: value for name, value in vars(self).items() if name not in ("_session", "_convert")}
         return of_subclass | {"_model": model, "_options": options}
 
