@@ -4,6 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+#[derive(Clone, Copy)]
 pub struct Cost {
     pub ms: f64,
     /// It includes what the heap held before.

@@ -2,9 +2,10 @@
 //!
 //! Costs count vector instructions for one element.
 
-use fuselift_ir::{BinaryOp, Dim, Graph, Op};
+use fuselift_ir::{BinaryOp, Dim, Graph, NodeId, Op};
 
 use crate::indexing::Index;
+use crate::simplify::{MAX_PIECE_SIZES, MAX_PIECES};
 
 const LOAD: f64 = 3.0;
 const STORE: f64 = 6.0;
@@ -157,6 +158,33 @@ impl Size {
 
     pub fn is_full(&self) -> bool {
         self.ops >= MAX_OPS || self.instructions >= MAX_INSTRUCTIONS || self.loads >= MAX_LOADS
+    }
+}
+
+/// The parts of the concats in a kernel.
+#[derive(Clone, Default)]
+pub struct Pieces {
+    count: usize,
+    symbolic_sizes: Vec<Dim>,
+}
+
+impl Pieces {
+    pub fn add(&mut self, graph: &Graph, node: NodeId) {
+        let Op::Concat(axis) = graph.op(node) else { return };
+        for size in graph.operands(node).iter().map(|&part| &graph.ty(part).shape[*axis]) {
+            self.count += 1;
+            if size.weight() > 0 && !self.symbolic_sizes.contains(size) {
+                self.symbolic_sizes.push(size.clone());
+            }
+        }
+    }
+
+    pub fn has_room_for(&self, graph: &Graph, node: NodeId) -> bool {
+        !matches!(graph.op(node), Op::Concat(_)) || {
+            let mut more = self.clone();
+            more.add(graph, node);
+            more.count <= MAX_PIECES && more.symbolic_sizes.len() <= MAX_PIECE_SIZES
+        }
     }
 }
 

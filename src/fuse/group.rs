@@ -32,6 +32,7 @@ pub struct Group {
     /// The lowest level that it loads from.
     lowest_source: Option<usize>,
     size: cost::Size,
+    pub(super) pieces: cost::Pieces,
     /// Each axis that has been split, and what stands for it.
     splits: Vec<(usize, Dim)>,
     /// The axes along which a concat or a pad changes pieces.

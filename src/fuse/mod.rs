@@ -186,7 +186,11 @@ impl Fuser<'_> {
             Some(Reason::CallbackOperand)
         } else if !self.enabled && !cost::is_view(op) {
             Some(Reason::FusionOff)
-        } else if uses.iter().any(|used| groups[used.group].is_full()) {
+        } else if uses
+            .iter()
+            .map(|used| &groups[used.group])
+            .any(|group| group.is_full() || !group.pieces.has_room_for(self.graph, node))
+        {
             Some(Reason::KernelFull)
         } else if uses.iter().any(|used| cost::is_too_complex(&used.index)) {
             Some(Reason::IndexTooComplex)
@@ -281,7 +285,10 @@ impl Fuser<'_> {
     /// Whether the candidate reaches each element of the node exactly once.
     fn can_store(&mut self, node: NodeId, candidate: &Use) -> bool {
         let (op, group) = (self.graph.op(node), &self.fusion.groups[candidate.group]);
-        if candidate.is_partial() || !group.can_cut(op, &candidate.index) {
+        if candidate.is_partial()
+            || !group.can_cut(op, &candidate.index)
+            || !group.pieces.has_room_for(self.graph, node)
+        {
             return false;
         }
         let covers = !cost::is_reduction(op) && group.covers(&candidate.index, &self.graph.ty(node).shape);
@@ -340,6 +347,7 @@ impl Fuser<'_> {
         if !self.estimates[node.index()].is_trivial() {
             let loads = operands.iter().filter(|operand| self.estimates[operand.index()].is_plain_load()).count();
             group.add(node, op, loads);
+            group.pieces.add(graph, node);
         }
         pieces(op, &index).for_each(|dim| group.cut_along(dim));
         let mut want = |operand: NodeId, index: Index, partial: bool| {

@@ -53,7 +53,8 @@ impl Group {
         let nodes =
             self.parts().flat_map(|part| part.members.iter().copied().chain(part.roots.iter().map(|root| root.node)));
         // One reshape may serve several kernels, under the name of its first user.
-        let is_its_own = |&node: &NodeId| !matches!(graph.op(node), Op::Reshape(_)) || graph.users(node).count() < 2;
+        let is_its_own =
+            |&node: &NodeId| !matches!(graph.op(node), Op::Reshape(_)) || graph.users(node).nth(1).is_none();
         let sources = nodes.filter(is_its_own).map(|node| graph.describe_source(graph.source(node)));
         let names = sources.filter_map(|source| match &source.origin {
             Origin::Node(name) => Some(name),

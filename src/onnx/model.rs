@@ -33,8 +33,9 @@ pub struct Supplies {
 
 impl Supplies {
     pub fn is_empty(&self) -> bool {
-        let Supplies { folder, files, safetensors, initializers, sizes } = self;
-        folder.is_none() && files.is_empty() && safetensors.is_empty() && initializers.is_empty() && sizes.is_empty()
+        let Supplies { folder, files, readers, safetensors, initializers, sizes } = self;
+        let has_no_files = folder.is_none() && files.is_empty() && readers.is_empty() && safetensors.is_empty();
+        has_no_files && initializers.is_empty() && sizes.is_empty()
     }
 }
 

@@ -4,6 +4,7 @@
 //! `fast_math` aside. Each node is rewritten as it is copied, so one pass is enough.
 
 mod abbreviate;
+mod concats;
 mod constants;
 mod copies;
 mod reductions;
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use abbreviate::Abbreviations;
+pub use concats::{MAX_PIECE_SIZES, MAX_PIECES};
 
 /// The simpler graph, and the meaning of each size symbol that it has beyond those of the signature.
 pub fn simplify(graph: &Graph, fast_math: bool) -> Result<(Graph, Vec<(Symbol, Dim)>)> {
@@ -31,7 +33,10 @@ pub fn simplify(graph: &Graph, fast_math: bool) -> Result<(Graph, Vec<(Symbol, D
     let mut abbreviations = Abbreviations::default();
     let mut simplified = copy_live_nodes(&rewritten, |copy, node, operands| {
         let (op, source) = (rewritten.op(node), rewritten.source(node));
-        let added = copies::push(copy, abbreviations.shorten(op.clone()), operands, source)?;
+        let added = match op {
+            Op::Concat(axis) => concats::push(copy, *axis, operands, source, &mut abbreviations)?,
+            _ => copies::push(copy, abbreviations.shorten(op.clone()), operands, source)?,
+        };
         while let Some((into, further)) = merged.next_if(|(into, _)| *into <= node) {
             if into == node {
                 copy.merge_source(further);

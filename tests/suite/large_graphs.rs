@@ -1,7 +1,7 @@
 //! Graphs that a recursive or a quadratic pass would not survive.
 
-use fuselift::ir::{Builder, DType, Graph, Literal, Value};
-use fuselift::{Executable, View};
+use fuselift::ir::{Builder, DType, Dim, Graph, Literal, Value};
+use fuselift::{CompileOptions, Executable, View};
 
 use crate::support::agreement::identical;
 use crate::support::data::{Data, Kind};
@@ -99,5 +99,23 @@ fn five_hundred_inputs_summed_and_joined() {
             identical(&call(&executable, &inputs), &expected[0]).unwrap();
             assert!(executable.kernel_count() <= 40, "{}", executable.kernel_count());
         });
+    }
+}
+
+/// Such a concat is compiled as a tree, in several kernels.
+#[test]
+fn long_concats() {
+    for (count, is_symbolic) in [(515, false), (23, true)] {
+        let builder = Builder::new("joined");
+        let rows = |k: usize| if is_symbolic { Dim::named(&format!("n{k}")) } else { (k % 3).into() };
+        let parts =
+            Vec::from_iter((0..count).map(|k| builder.input(&format!("x{k}"), DType::F32, [rows(k), 2.into()])));
+        let joined = builder.concat(&parts, 0);
+        builder.output("y", builder.concat(&[joined.slice([1..]), joined.reduce_max(&[0], true)], 0));
+        let (graph, inputs) =
+            (builder.finish().unwrap(), Vec::from_iter((0..count).map(|k| counting(&[k % 3, 2], k as f32))));
+        let expected = fuselift::ir::interpret(&graph, &inputs).unwrap();
+        let executable = Executable::compile(&graph, &CompileOptions::new()).unwrap();
+        identical(&call(&executable, &inputs), &expected[0]).unwrap();
     }
 }

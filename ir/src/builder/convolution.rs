@@ -75,7 +75,7 @@ impl<'b> Value<'b> {
     /// Element `j` of window `i` is element `i*step + j*dilation`. Nothing is copied.
     #[track_caller]
     pub fn window(self, axis: i64, size: impl Into<Dim>, step: impl Into<Dim>, dilation: impl Into<Dim>) -> Value<'b> {
-        let (size, step, dilation) = (size.into(), step.into(), dilation.into());
+        let (size, step, dilation) = (size.into(), super::slice::within_reach(&step.into()), dilation.into());
         self.then(self.axis(axis, self.rank()).map(|axis| {
             let count = (&self.shape()[axis] - (&size - 1) * &dilation - 1).floor_div(&step) + 1;
             Op::Window(Box::new(WindowAxis { axis, count, size, step, dilation }))

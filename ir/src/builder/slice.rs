@@ -72,7 +72,7 @@ impl Slice {
         if *self == Slice::from(..) {
             return SliceAxis { start: Dim::ZERO, step: Dim::ONE, count: size.clone() };
         }
-        let step = self.step.as_constant().map_or(self.step.clone(), |step| step.clamp(-FAR, FAR).into());
+        let step = within_reach(&self.step);
         let [start, stop] = [&self.start, &self.stop].map(|bound| bound.as_ref().map(|bound| position(bound, size)));
         let (before_first, last) = (Dim::from(-1), size - 1);
 
@@ -94,6 +94,11 @@ impl Slice {
             _ => SliceAxis { start: choose(first_up, first_down), step, count },
         }
     }
+}
+
+/// A step that takes the same elements, and is not so long that arithmetic on it overflows.
+pub(super) fn within_reach(step: &Dim) -> Dim {
+    step.as_constant().map_or(step.clone(), |step| step.clamp(-FAR, FAR).into())
 }
 
 /// A bound counted from the front, and not so far out that arithmetic on it overflows.

@@ -198,7 +198,16 @@ impl Neg for Dim {
 
 impl<T: Into<Dim>> Sum<T> for Dim {
     fn sum<I: Iterator<Item = T>>(dims: I) -> Dim {
-        dims.fold(Dim::ZERO, Add::add)
+        // All terms are sorted at once: adding them one by one would take quadratic time.
+        let (mut constant, mut terms) = (0_i64, Vec::new());
+        for dim in dims.map(Into::<Dim>::into) {
+            let Some(sum) = constant.checked_add(dim.constant_term()).filter(|_| !dim.is_overflowed()) else {
+                return Dim::OVERFLOWED;
+            };
+            constant = sum;
+            terms.extend_from_slice(dim.terms());
+        }
+        Dim::from_terms(constant, terms)
     }
 }
 

@@ -197,7 +197,7 @@ impl Dim {
             return None;
         }
         let kept = Dim::from_terms(self.constant_term(), kept);
-        Some(changed.into_iter().fold(kept, |sum, term| sum + term))
+        Some(std::iter::once(kept).chain(changed).sum())
     }
 
     /// Its value, or `None` if a symbol has none or the arithmetic overflows.
