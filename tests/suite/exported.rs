@@ -32,10 +32,18 @@ pub struct Case {
 impl Case {
     /// This machine's outputs are those of code for `features`.
     pub fn new(name: String, run: Run, features: FeatureSet) -> Outcome<Case> {
+        Case::checked_by(name, run, features, false)
+    }
+
+    fn checked_by(name: String, run: Run, features: FeatureSet, skips_interpreter: bool) -> Outcome<Case> {
         let (graph, inputs) = (&run.example.graph, run.example.inputs()?);
         let on_demand =
             || run.example.call(&Executable::compile(graph, &CompileOptions::new().features(features))?, &inputs);
-        let references = if run.failure.is_some() { None } else { Some([interpret(graph, &inputs)?, on_demand()?]) };
+        let references = match run.failure {
+            Some(_) => None,
+            None if skips_interpreter => Some([on_demand()?, on_demand()?]),
+            None => Some([interpret(graph, &inputs)?, on_demand()?]),
+        };
         Ok(Case { name, run, tolerance: None, is_well_conditioned: false, file: 0, inputs, references, features })
     }
 
@@ -67,8 +75,8 @@ pub fn cases(place: &str, text: &str, features: FeatureSet) -> Outcome<Vec<Case>
         let (before, header) = text.split_once("\nfunc ").ok_or("no function")?;
         let graph = parse(&format!("{before}\nfunc as_{dtype}{}", &header[header.find('(').ok_or("no inputs")?..]))?;
         for (number, clauses) in expectations.runs.iter().enumerate() {
-            let mut case =
-                Case::new(format!("{place}: run {} as {dtype}", number + 1), Run::read(&graph, clauses)?, features)?;
+            let (name, run) = (format!("{place}: run {} as {dtype}", number + 1), Run::read(&graph, clauses)?);
+            let mut case = Case::checked_by(name, run, features, expectations.skips_interpreter)?;
             (case.tolerance, case.is_well_conditioned) = (expectations.tolerance, true);
             cases.push(case);
         }

@@ -5,9 +5,11 @@
 //! | `FUSELIFT_TEST_TARGET` | Only the targets whose names, such as `cranelift/avx2`, contain it |
 //! | `FUSELIFT_TEST_FILE` | Only the file tests whose `path:function` contains it |
 //! | `FUSELIFT_TEST_SEED`, `FUSELIFT_TEST_COUNT` | The first random graph, and how many to try |
+//! | `FUSELIFT_TEST_THOROUGH=1` | Object files and WebAssembly get the generated file tests at full size |
 //! | `FUSELIFT_TEST_TOOLS=required` | A test that lacks a C compiler, an emulator or Node fails, and is not skipped |
 
 mod check;
+mod edge_cases;
 #[cfg(any(feature = "object", feature = "wasm"))]
 mod exported;
 mod files;

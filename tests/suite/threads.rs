@@ -59,7 +59,12 @@ fn callers_share_an_executable_while_it_compiles_its_variants() {
 #[test]
 #[cfg(unix)]
 fn a_forked_child_finishes_without_its_parents_threads() {
-    let (executable, input) = (compile(Target::available()[0], 3), input([1001, 999]));
+    Target::available().iter().copied().for_each(check_a_fork);
+}
+
+#[cfg(unix)]
+fn check_a_fork(target: Target) {
+    let (executable, input) = (compile(target, 3), input([1001, 999]));
     let expected = call(&executable, &input);
     let mut status = -1;
     // SAFETY: the child makes one warm call and exits without unwinding; an alarm ends it if it hangs.

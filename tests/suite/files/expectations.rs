@@ -32,6 +32,7 @@ pub struct Expectations {
     pub kernels: Option<usize>,
     pub texts: Vec<TextInStage>,
     pub error: Option<String>,
+    pub skips_interpreter: bool,
 }
 
 pub struct TextInStage {
@@ -53,6 +54,7 @@ impl Expectations {
                 ("tolerance", number) => read.tolerance = Some(number.parse()?),
                 ("kernels", number) => read.kernels = Some(number.parse()?),
                 ("contains" | "lacks", rest) => read.texts.push(TextInStage::read(rest, key == "contains")?),
+                ("interpreter", "too slow") => read.skips_interpreter = true,
                 ("error", text) => read.error = Some(text.into()),
                 _ => return Err(format!("`{key}` is no expectation").into()),
             }

@@ -8,6 +8,7 @@
 //! | `# kernels: 1` | A fused call launches this many |
 //! | `# contains: asm x86/avx2 TEXT` | That stage has the text, on the targets whose names contain the second word; `/` is all |
 //! | `# lacks: asm x86/avx2 TEXT` | It has not |
+//! | `# interpreter: too slow` | In a generated test: the interpreter is left out |
 //! | `# error: TEXT` | The function is refused with an error that contains this |
 //!
 //! | Clause | Meaning |
@@ -21,6 +22,8 @@
 //! A comment that starts with three spaces continues the one before it.
 
 pub mod expectations;
+#[cfg(any(feature = "object", feature = "wasm"))]
+mod generated;
 
 use std::path::Path;
 
@@ -74,15 +77,25 @@ pub fn all_functions() -> Vec<(String, String)> {
     entries(&root()).iter().flat_map(|folder| functions_in(folder.file_name().unwrap().to_str().unwrap())).collect()
 }
 
+/// With the [`generated`] ones.
+#[cfg(any(feature = "object", feature = "wasm"))]
+pub fn functions_to_export() -> Vec<(String, String)> {
+    all_functions().into_iter().chain(generated::functions().into_iter().filter(is_wanted)).collect()
+}
+
+fn is_wanted((place, _): &(String, String)) -> bool {
+    place.contains(&std::env::var("FUSELIFT_TEST_FILE").unwrap_or_default())
+}
+
 /// The place and the text of each that `FUSELIFT_TEST_FILE` admits.
 fn functions_in(folder: &str) -> Vec<(String, String)> {
-    let (wanted, mut functions) = (std::env::var("FUSELIFT_TEST_FILE").unwrap_or_default(), Vec::new());
+    let mut functions = Vec::new();
     for path in entries(&root().join(folder)) {
         for (name, text) in split_functions(&std::fs::read_to_string(&path).unwrap()) {
             functions.push((format!("{folder}/{}:{name}", path.file_name().unwrap().display()), text));
         }
     }
-    functions.retain(|(place, _)| place.contains(&wanted));
+    functions.retain(is_wanted);
     functions
 }
 

@@ -5,8 +5,8 @@ use fuselift::FeatureSet;
 use super::batch::Batch;
 use super::platform::Platform;
 use crate::exported::{Case, cases};
-use crate::files::all_functions;
 use crate::files::expectations::Run;
+use crate::files::functions_to_export;
 use crate::random::{generate, seeds};
 use crate::support::{catching, within};
 
@@ -33,7 +33,7 @@ fn random_graphs_give_the_same_bits_on_emulated_aarch64() {
 
 fn check_files(platform: Platform) {
     let mut batch = Batch::new(platform);
-    for (place, text) in all_functions() {
+    for (place, text) in functions_to_export() {
         within(&place, catching(|| batch.add(cases(&place, &text, FeatureSet::host())?))).unwrap();
     }
     batch.check();

@@ -10,8 +10,8 @@ use tempfile::TempDir;
 
 use super::node;
 use crate::exported::{Case, cases, together};
-use crate::files::all_functions;
 use crate::files::expectations::Run;
+use crate::files::functions_to_export;
 use crate::random::{generate, seeds};
 use crate::support::tools::has;
 use crate::support::{Outcome, catching, within};
@@ -19,7 +19,7 @@ use crate::support::{Outcome, catching, within};
 #[test]
 fn the_file_tests_pass() {
     let Some(mut batch) = Batch::new(false) else { return };
-    for (place, text) in all_functions() {
+    for (place, text) in functions_to_export() {
         within(&place, catching(|| batch.add(cases(&place, &text, batch.reference())?))).unwrap();
     }
     batch.check();
