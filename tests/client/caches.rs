@@ -50,6 +50,21 @@ fn a_change_to_any_element_of_a_constant_takes_effect() {
 }
 
 #[test]
+fn a_constant_in_a_subgraph_and_the_sign_of_a_zero_count_too() {
+    let (client, options) = (Client::new(), CompileOptions::new());
+    for (changed, value) in [(1, 0.0_f32), (1, -0.0), (2, -0.0)] {
+        let mut constant = vec![0.0; 5000];
+        constant[changed] = value;
+        let builder = Builder::new("branching");
+        let x = builder.input("x", DType::F32, shape!["n"]);
+        let inner = || vec![builder.constant(Literal::from_slice(&constant, &[5000]).unwrap())];
+        builder.output("y", builder.branch("n", inner, || vec![x])[0]);
+        let (result, _) = run(&client, &builder.finish().unwrap(), &options, &[0.0]);
+        assert!(result.iter().map(|y| y.to_bits()).eq(constant.iter().map(|y| y.to_bits())), "{changed}");
+    }
+}
+
+#[test]
 fn only_the_same_callback_makes_an_equal_graph() {
     let filling = |value: f32| {
         Callback::new("fill", move |_, results| Ok(results[0].as_mut_slice().map(|all| all.fill(value))?))

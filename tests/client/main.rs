@@ -1,5 +1,7 @@
 //! The embedding API, through what is public.
 
+#[cfg(target_os = "linux")]
+mod alone;
 mod buffers;
 mod caches;
 mod devices;
@@ -11,4 +13,8 @@ mod opaque;
 mod overlap;
 #[cfg(target_os = "linux")]
 mod process;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod refusals;
+#[cfg(target_os = "linux")]
+mod soak;
 mod support;

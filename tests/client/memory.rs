@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fuselift::ErrorKind::{InvalidInput, OverLimit};
 use fuselift::{Argument, Buffer, Client, CompileOptions, Executable, Threads, View, ViewMut};
@@ -12,6 +12,14 @@ use crate::support::*;
 
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Of the whole process.
+#[cfg(target_os = "linux")]
+pub fn heap_bytes() -> usize {
+    HEAP_BYTES.load(Relaxed)
 }
 
 struct Counting;
@@ -23,11 +31,13 @@ static COUNTING: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
         // SAFETY: the caller's promises are the same.
         unsafe { System.dealloc(start, layout) }
     }

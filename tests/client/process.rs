@@ -1,32 +1,14 @@
 //! What shows only in the process as a whole: its threads, its mappings, its environment and forks.
 
-use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use fuselift::{Client, CompileOptions, ErrorKind, Executable, KernelCache, Stage, Threads, View};
+use fuselift::{Backend, Client, CompileOptions, ErrorKind, Executable, KernelCache, Stage, Threads, View};
 
+use crate::alone::{alone, anonymous_mappings, bytes_of_code};
 use crate::devices::check_large_calls;
+use crate::memory::heap_bytes;
 use crate::support::*;
-
-/// Runs `test`, which has this name, in a process that does nothing else.
-fn alone(name: &str, variables: &[(&str, &std::path::Path)], test: impl FnOnce()) {
-    if env::var_os("FUSELIFT_TEST_ALONE").is_some() {
-        return test();
-    }
-    let mut command = Command::new(env::current_exe().unwrap());
-    command
-        .args(["--exact", &format!("process::{name}")])
-        .env("FUSELIFT_TEST_ALONE", "1")
-        .envs(variables.iter().copied());
-    let output = command.output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        output.status.success() && report.contains(" 1 passed"),
-        "{report}{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-}
 
 /// Each thread's status line.
 fn threads() -> Vec<String> {
@@ -40,24 +22,11 @@ fn eventually(holds: impl Fn() -> bool) {
     assert!((0..60_000).any(|_| holds() || (thread::sleep(Duration::from_millis(1)), false).1));
 }
 
-/// The permissions and the size of each mapping that is not of a file.
-fn anonymous_mappings() -> Vec<(String, usize)> {
-    let mapping = |line: &str| {
-        let [range, permissions, _, _, _] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        let [start, end] = <[&str; 2]>::from(range.split_once('-')?).map(|hex| usize::from_str_radix(hex, 16).unwrap());
-        Some((permissions.to_string(), end - start))
-    };
-    fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(mapping).collect()
-}
-
-fn bytes_of_code() -> usize {
-    anonymous_mappings().iter().filter(|(permissions, _)| permissions.contains('x')).map(|(_, bytes)| bytes).sum()
-}
-
 /// A kernel of its own for each number, which has been run.
 fn adding(number: usize, cache: &KernelCache) -> Executable {
     let text = format!("func f(x: i32[8]) -> (y) {{ y = x + {number} }}");
-    let executable = Executable::compile(&graph(&text), &CompileOptions::new().cache(cache.clone())).unwrap();
+    let options = CompileOptions::new().backend([Backend::Auto, Backend::Cranelift][number % 2]).cache(cache.clone());
+    let executable = Executable::compile(&graph(&text), &options).unwrap();
     let outputs = executable.call(&[View::new(&[0; 8], &[8]).unwrap()]).unwrap();
     assert_eq!(outputs[0].as_slice::<i32>().unwrap(), [number as i32; 8]);
     executable
@@ -65,7 +34,7 @@ fn adding(number: usize, cache: &KernelCache) -> Executable {
 
 #[test]
 fn inline_and_hosted_devices_start_no_thread() {
-    alone("inline_and_hosted_devices_start_no_thread", &[], || {
+    alone("process::inline_and_hosted_devices_start_no_thread", &[], || {
         let pool = rayon_pool(3);
         let before = threads().len();
         let loaded = [Threads::Inline, Threads::Host(pool.clone())]
@@ -80,7 +49,7 @@ fn inline_and_hosted_devices_start_no_thread() {
 
 #[test]
 fn own_threads_start_late_sleep_when_idle_and_end_with_their_device() {
-    alone("own_threads_start_late_sleep_when_idle_and_end_with_their_device", &[], || {
+    alone("process::own_threads_start_late_sleep_when_idle_and_end_with_their_device", &[], || {
         let before = threads().len();
         let loaded = client_on(Threads::Own(3)).0.compile(&graph(INCREMENT)).unwrap();
         assert_eq!(threads().len(), before);
@@ -96,7 +65,7 @@ fn own_threads_start_late_sleep_when_idle_and_end_with_their_device() {
 
 #[test]
 fn a_forked_child_compiles_and_runs_on_threads_of_its_own() {
-    alone("a_forked_child_compiles_and_runs_on_threads_of_its_own", &[], || {
+    alone("process::a_forked_child_compiles_and_runs_on_threads_of_its_own", &[], || {
         for (kind, new_threads) in [(Threads::Shared, 3), (Threads::Own(3), 3), (Threads::Host(rayon_pool(3)), 0)] {
             let ((client, device), gate) = (client_on(kind), Gate::default());
             let loaded =
@@ -136,7 +105,7 @@ fn in_child(test: impl FnOnce()) {
 
 #[test]
 fn code_is_never_writable_and_is_unmapped_with_its_last_user() {
-    alone("code_is_never_writable_and_is_unmapped_with_its_last_user", &[], || {
+    alone("process::code_is_never_writable_and_is_unmapped_with_its_last_user", &[], || {
         let (before, cache) = (bytes_of_code(), KernelCache::new());
         let mut executables: Vec<Executable> = (1..=20).map(|number| adding(number, &cache)).collect();
         let all = bytes_of_code() - before;
@@ -157,25 +126,28 @@ fn code_is_never_writable_and_is_unmapped_with_its_last_user() {
 
 #[test]
 fn the_mappings_level_off_as_kernels_come_and_go() {
-    alone("the_mappings_level_off_as_kernels_come_and_go", &[], || {
+    alone("process::the_mappings_level_off_as_kernels_come_and_go", &[], || {
         let count = env::var("FUSELIFT_TEST_COUNT").map_or(1000, |count| count.parse().unwrap());
         let (cache, code, mappings) =
             (KernelCache::with_capacity(32 * 4096), bytes_of_code(), anonymous_mappings().len());
         let page = (adding(1, &cache), bytes_of_code() - code).1;
+        let mut heap = Vec::new();
         for number in 2..=count {
             adding(number, &cache);
+            heap.extend((number % (count / 10) == 0).then(heap_bytes));
             assert!(
                 number % 50 > 0 || (bytes_of_code() <= code + 32 * page && anonymous_mappings().len() <= mappings + 80)
             );
         }
         assert_eq!(cache.statistics().compiles, count);
+        assert!(heap.iter().all(|&bytes| bytes <= heap[0] + (64 << 10)), "{heap:?}");
     });
 }
 
 #[test]
 fn fuselift_dump_gets_every_stage() {
     let folder = tempfile::tempdir().unwrap();
-    alone("fuselift_dump_gets_every_stage", &[("FUSELIFT_DUMP", folder.path())], || {
+    alone("process::fuselift_dump_gets_every_stage", &[("FUSELIFT_DUMP", folder.path())], || {
         let executable = Client::new().compile(&graph(INCREMENT)).unwrap().executable().unwrap();
         let inputs = [View::new(&[0.0_f32; 100], &[100]).unwrap()];
         executable.call(&inputs).unwrap();
