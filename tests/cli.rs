@@ -461,6 +461,7 @@ fn a_compiled_module_runs_as_its_model_does() {
     folder.succeeds("compile f.fl -o F.FLM --target baseline --variants 0");
     let printed = folder.succeeds("run F.FLM --input x=bias.npy --output c --output b");
     assert_eq!(printed, "c: f32[3] = [-10.0, -20.0, -30.0]\nb: f32[3] = [20.0, 40.0, 60.0]\n");
+    folder.fails("run F.FLM --input x=bias.npy --output c --output d", 1, "invalid output 'd'");
 }
 
 #[test]

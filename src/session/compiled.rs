@@ -44,7 +44,7 @@ impl Session {
     /// A compiled function has no smaller form, so the outputs that are asked for are picked from all.
     pub(super) fn request<'a>(&self, feeds: &'a [(&str, View<'a>)], outputs: &[&str]) -> Result<Request<'a>> {
         let mut request = self.ports.request(feeds, outputs.iter().copied())?;
-        if matches!(self.source, Source::Compiled) {
+        if matches!(self.source, Source::Compiled) && request.intermediates.is_empty() {
             request.order.iter_mut().for_each(|place| *place = request.outputs[*place]);
             request.outputs = (0..self.ports.outputs.len()).collect();
         }

@@ -156,7 +156,7 @@ impl Session {
 
     /// Makes a [run](Self::run) beside the interpreter, as [`Executable::check`] does.
     pub fn check(&self, feeds: &[(&str, View)], outputs: &[&str], options: &CheckOptions) -> Result<Report> {
-        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        let request = self.request(feeds, outputs)?;
         self.dispatch(&request, &RunOptions::new(), |executable, arguments| executable.check(arguments, options))
     }
 
@@ -170,7 +170,7 @@ impl Session {
     /// on. A feed that an op needs as a constant becomes one, and is then no input of the graph.
     pub fn graph_for(&self, feeds: &[(&str, View)], outputs: &[&str]) -> Result<Graph> {
         self.check_files()?;
-        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        let request = self.request(feeds, outputs)?;
         let usual = self.programs.usual.as_ref().filter(|usual| feeds.is_empty() && usual.is_for(&request));
         match usual.and_then(|usual| usual.graph.clone()) {
             Some(graph) => Ok(graph),
@@ -186,7 +186,7 @@ impl Session {
         outputs: &[&str],
         options: &crate::ExplainOptions,
     ) -> Result<crate::Explanation> {
-        let request = self.ports.request(feeds, outputs.iter().copied())?;
+        let request = self.request(feeds, outputs)?;
         self.dispatch(&request, &RunOptions::new(), |executable, arguments| executable.explain(arguments, options))
     }
 

@@ -18,6 +18,7 @@ pub struct Call<'a> {
     pub executable: Executable,
     /// From the loaded model to all code ready.
     pub compile_time: Duration,
+    pub has_made_up_inputs: bool,
     arrays: Vec<(String, Array)>,
 }
 
@@ -37,10 +38,10 @@ impl<'a> Call<'a> {
             Ok(executable)
         };
         // Which inputs are needed, and what their sizes must be, can depend on those that are given.
-        let so_far = prepare(&given)?;
+        let (so_far, given_count) = (prepare(&given)?, given.len());
         let arrays = Inputs::new(so_far.signature(), given, &job.dims)?.complete(missing)?;
         let executable = prepare(&arrays)?;
-        Ok(Call { session, outputs, executable, compile_time, arrays })
+        Ok(Call { session, outputs, executable, compile_time, has_made_up_inputs: arrays.len() > given_count, arrays })
     }
 
     pub fn feeds(&self) -> Result<Vec<(&str, View<'_>)>> {

@@ -33,7 +33,7 @@ impl Check {
     pub fn run(&self, code: &mut ExitCode) -> Result<String> {
         let call = Call::prepare(&self.job, Missing::MakeUp)?;
         let (arguments, count) = (call.arguments()?, call.executable.kernel_count());
-        if arguments.len() > self.job.inputs.len() {
+        if call.has_made_up_inputs {
             tell("note", "some inputs are made up; give each as --input NAME=FILE.npy");
         }
         let options =
