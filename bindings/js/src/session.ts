@@ -40,9 +40,9 @@ export class InferenceSession {
 
   private constructor(model: Model) {
     this.#model = model;
-    // Copies, which the caller may sort.
-    this.inputMetadata = model.inputs.map((value) => ({ ...value }));
-    this.outputMetadata = model.outputs.map((value) => ({ ...value }));
+    // Copies, which the caller may sort or fill in.
+    this.inputMetadata = model.inputs.map(copyOf);
+    this.outputMetadata = model.outputs.map(copyOf);
     this.inputNames = model.inputs.map(({ name }) => name);
     this.outputNames = model.outputs.map(({ name }) => name);
   }
@@ -106,6 +106,10 @@ export class InferenceSession {
     if (!this.#model) throw new Error("the session is released");
     return this.#model;
   }
+}
+
+function copyOf(value: Metadata): Metadata {
+  return { ...value, shape: [...value.shape] };
 }
 
 /** The second argument of `run` may be options too. */

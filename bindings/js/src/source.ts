@@ -67,7 +67,9 @@ export async function open(place: Place, role: string, signal?: AbortSignal): Pr
         yield* chunksOf(place.stream());
       }
     } catch (cause) {
-      throw new Error(`cannot read ${name}: ${(cause as Error).message}`, { cause });
+      // Node's `fetch` says only "fetch failed" or "terminated", and has the reason inside.
+      const reasons = [cause, (cause as Error).cause].map((error) => (error as Error | undefined)?.message);
+      throw new Error(`cannot read ${name}: ${reasons.filter(Boolean).join(": ")}`, { cause });
     }
   }
 

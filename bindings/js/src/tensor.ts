@@ -81,11 +81,13 @@ export class Tensor<T extends Tensor.Type = Tensor.Type, Data extends Arrays[T] 
 
 /** Also takes the tensors of onnxruntime, and other objects with `type`, `data` and `dims`. */
 export function asTensor(value: unknown, role: string, name: string): Tensor {
-  const { type, data, dims, size } = (value ?? {}) as Tensor;
+  const { type, data, dims } = (value ?? {}) as Tensor;
   if (typeof type !== "string" || !data || !dims) throw new TypeError(`${role} \`${name}\` must be a Tensor`);
   if (!(value instanceof Tensor)) return new Tensor(type, data, dims);
-  if (data.length < size && !type.endsWith("int4")) throw new Error(`the data of ${role} \`${name}\` was transferred`);
-  return value;
+  // `size` may be stale: transformers.js reshapes a tensor by setting its `dims`.
+  if (data.length >= countOf(dims) || type.endsWith("int4")) return value;
+  const fault = data.length < value.size ? "was transferred" : `is too short for ${describe(type, dims)}`;
+  throw new Error(`the data of ${role} \`${name}\` ${fault}`);
 }
 
 export function countOf(dims: readonly number[]): number {

@@ -88,7 +88,7 @@ for (const [kind, { inside, outside, weights }] of Object.entries(KINDS)) {
       });
       const cases = [
         [url("absent"), /absent: the server answered 404/],
-        [url("broken"), /cannot read .*broken/],
+        [url("broken"), /cannot read .*broken: terminated: \w/],
         [url("huge"), /huge has 5000000000 bytes, .* wasm32's 4 GB/],
         [path("absent"), /ENOENT/],
         [new Blob([LFS_POINTER]), /model.wasm.data is a Git LFS pointer/],

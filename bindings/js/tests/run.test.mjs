@@ -66,6 +66,19 @@ for (const [kind, file] of Object.entries({ ONNX: ARITHMETIC, precompiled: preco
       assert.deepEqual(await session.run({ ...FEEDS, b }), RESULTS);
     });
 
+    test("takes a tensor whose dims were set later, if its data is enough", async () => {
+      const a = Object.assign(f32([1, 2, 3, 4]), { dims: [2, 2] });
+      assert.deepEqual(await session.run({ ...FEEDS, a }), RESULTS);
+      a.dims = [3, 2];
+      await assert.rejects(session.run({ ...FEEDS, a }), /input `a` is too short for float32\[3, 2\]/);
+    });
+
+    test("is not changed through its metadata", async () => {
+      const own = await InferenceSession.create(file);
+      own.inputMetadata[0].shape[0] = 1;
+      await assert.rejects(own.run({ ...FEEDS, a: i64([1]) }), /must be float32\[rows, 2\]/);
+    });
+
     test("names what is wrong with a run, and stays usable", async () => {
       const [disposed, moved] = [f32([1, 2]), f32([1, 2])];
       disposed.dispose();
@@ -175,6 +188,18 @@ test("sizes may come from data, and names may be any text", async () => {
   const results = await session.run({ constructor: f32([0, 5, 0, 7]), unused: f32([0], []) });
   assert.deepEqual(Object.entries(results), [["__proto__", i64([1, 3], [1, 2])]]);
   await assert.rejects(session.run({}), /`constructor` is missing/);
+});
+
+test("a cache starts empty and is fed back, and a dimension's name means one size", async () => {
+  const session = await InferenceSession.create(model({
+    nodes: [node("Concat", ["past", "x"], "present", { axis: 1 })],
+    inputs: [value("past", "float32", ["batch", "past"]), value("x", "float32", ["batch", "new"])],
+    outputs: [value("present", "float32", ["batch", "past + new"])],
+  }));
+  let past = f32([], [2, 0]);
+  for (const step of [1, 2, 3]) past = (await session.run({ past, x: f32([step, -step], [2, 1]) })).present;
+  assert.deepEqual(past, f32([1, 2, 3, -1, -2, -3], [2, 3]));
+  await assert.rejects(session.run({ past, x: f32([1], [1, 1]) }), /input `x` must be f32\[batch, new\]/);
 });
 
 test("a failure inside a run is an error", async () => {

@@ -50,7 +50,8 @@ pub extern "C" fn compile() -> *const u8 {
     answer(|compiler| compiler.compile(Request::of(&parsed()?)))
 }
 
-/// Writes the last module's weights from `first` up to `end`.
+/// Writes the last module's weights from `first` up to `end`. What it reads does not depend on the bytes that it
+/// gets, and none are kept, so a host may call it once without data to learn when it can free each range.
 #[unsafe(no_mangle)]
 pub extern "C" fn place(first: usize, end: usize) -> *const u8 {
     answer(|compiler| compiler.place(first..end).map(|()| json!({})))

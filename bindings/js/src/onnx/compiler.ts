@@ -7,6 +7,7 @@ import type { Call } from "../model.js";
 import type { FileType, SessionOptions } from "../options.js";
 import { locate, open, readAll } from "../source.js";
 import { instantiateSync, Standalone, textAt } from "../standalone.js";
+import { Download } from "./download.js";
 import { inMemory } from "./files.js";
 import type { RandomFile } from "./files.js";
 
@@ -42,8 +43,12 @@ export interface Refusal extends Error {
   missing?: string[];
 }
 
+type Step = () => void;
+
 /** How long placing weights may keep the thread from its other work. */
 const SLICE_MS = 30;
+/** A rehearsal packs each weight once more, which saving less memory than this is not worth. */
+const LEAST_REHEARSED_BYTES = 2 ** 27;
 
 /** Exports `f(a, c)`, which is relaxed SIMD's `a * a + c`. */
 const MULTIPLY_ADD = [
@@ -82,9 +87,12 @@ export class Compiler {
   #exports!: Exports;
   readonly #name: string;
   readonly #files: RandomFile[] = [];
+  #external: RandomFile[] = [];
   readonly #relaxedSimd = env.wasm.simd !== "fixed" && hasFusedMultiplyAdd();
   /** Where weights go. */
   #target?: Standalone;
+  /** The piece that is placed only to see what it reads. */
+  #rehearsed?: number;
   /** What was thrown through the compiler's frames, after which its state cannot be trusted. */
   #fatal?: Error;
 
@@ -97,7 +105,7 @@ export class Compiler {
     const compiler = new Compiler(name);
     const host = {
       read: (file: number, offset: number, address: number, length: number) =>
-        compiler.#files[file].read(offset, compiler.#bytes(address, length)),
+        compiler.#read(compiler.#files[file], offset, compiler.#bytes(address, length)),
       write: (offset: number, address: number, length: number) =>
         compiler.#target?.writeWeights(compiler.#bytes(address, length), offset >>> 0),
       fail: (address: number, length: number) => {
@@ -111,33 +119,55 @@ export class Compiler {
   load(model: RandomFile, external: ExternalFile[], dimensions?: Record<string, number>): Ports {
     const numbered = (file: RandomFile): object => ({ file: this.#files.push(file) - 1, bytes: file.bytes });
     const files = external.map(({ location, file }) => ({ location, ...numbered(file) }));
-    return this.#ask<Ports>("load", { model: numbered(model), external: files, dimensions });
+    const ports = this.#ask<Ports>("load", { model: numbered(model), external: files, dimensions });
+    this.#external = external.map(({ file }) => file);
+    // The compiler has its own copy.
+    if (model instanceof Download) model.freeAfter(Infinity);
+    return ports;
   }
 
-  /** Makes a module and fills in its weights. Feeds are needed only after a refusal that says so. */
-  async compile(tensors: Call["feeds"], onProgress?: SessionOptions["onProgress"]): Promise<Standalone> {
+  /**
+   * Makes a module and fills in its weights. Feeds are needed only after a refusal that says so.
+   * A module without them is the only one, and uses up the downloads.
+   */
+  async compile(tensors?: Call["feeds"], onProgress?: SessionOptions["onProgress"]): Promise<Standalone> {
     const fileCount = this.#files.length;
     try {
-      const feeds = [...tensors].map(([name, { type, data, dims }]) => {
-        const file = this.#files.push(inMemory([bytesOf(data as NumericArray)])) - 1;
+      const feeds = [...(tensors ?? [])].map(([name, { type, data, dims }]) => {
+        const file = this.#files.push(inMemory(bytesOf(data as NumericArray))) - 1;
         return { name, dtype: type.replace("float", "f").replace("uint", "u").replace("int", "i"), shape: dims, file };
       });
       const request = { feeds, relaxed_simd: this.#relaxedSimd };
       const { address, bytes, pieces } = this.#ask<Record<string, number>>("compile", request);
-      const module = (this.#target = await Standalone.instantiate(this.#bytes(address, bytes), this.#name));
-      for (let done = 0; done < pieces; ) {
-        onProgress?.({ stage: "weights", done, total: pieces });
-        if (done) await pause();
-        for (const end = performance.now() + SLICE_MS; done < pieces && performance.now() < end; done++) {
-          this.#call(() => this.#exports.place(done, done + 1));
-        }
-      }
-      onProgress?.({ stage: "weights", done: pieces, total: pieces });
+      const module = await Standalone.instantiate(this.#bytes(address, bytes), this.#name);
+      const downloads = tensors ? [] : this.#external.filter((file) => file instanceof Download);
+      await inSlices(this.#placing(module, pieces, downloads), onProgress);
+      for (const download of downloads) download.freeAfter(Infinity);
       return module;
     } finally {
       this.#files.length = fileCount;
       this.#target = undefined;
     }
+  }
+
+  /**
+   * The steps that fill a module. Large downloads shrink as it grows. Several pieces may read one tensor,
+   * as tied embeddings do, so a rehearsal without data first finds the last reader of each.
+   */
+  #placing(module: Standalone, pieces: number, downloads: Download[]): Step[] {
+    const shrinking = downloads.reduce((sum, { bytes }) => sum + bytes, 0) < LEAST_REHEARSED_BYTES ? [] : downloads;
+    const pass = (target?: Standalone): Step[] =>
+      Array.from({ length: pieces }, (_, piece) => () => {
+        [this.#target, this.#rehearsed] = [target, target ? undefined : piece];
+        this.#call(() => this.#exports.place(piece, piece + 1));
+        if (target) for (const download of shrinking) download.freeAfter(piece);
+      });
+    return [...(shrinking.length ? pass() : []), ...pass(module)];
+  }
+
+  #read(file: RandomFile, offset: number, target: Uint8Array): void {
+    if (this.#rehearsed === undefined) file.read(offset, target);
+    else if (file instanceof Download) file.keepFor(this.#rehearsed, offset, target.length);
   }
 
   #ask<T>(action: "load" | "compile", request: object): T {
@@ -164,6 +194,16 @@ export class Compiler {
   #bytes(address: number, length: number): Uint8Array<ArrayBuffer> {
     return new Uint8Array(this.#exports.memory.buffer, address >>> 0, length >>> 0);
   }
+}
+
+async function inSlices(steps: Step[], onProgress?: SessionOptions["onProgress"]): Promise<void> {
+  const total = steps.length;
+  for (let done = 0; done < total; ) {
+    onProgress?.({ stage: "weights", done, total });
+    if (done) await pause();
+    for (const end = performance.now() + SLICE_MS; done < total && performance.now() < end; done++) steps[done]();
+  }
+  onProgress?.({ stage: "weights", done: total, total });
 }
 
 /** Lets a page paint and take input. A timer would be slowed to once a second in a hidden tab. */

@@ -4,6 +4,7 @@ import { hasFolder } from "../load.js";
 import type { Loading } from "../load.js";
 import { drain, fs, open } from "../source.js";
 import type { Place, Source } from "../source.js";
+import { Download } from "./download.js";
 
 /** Only workers have it. */
 declare const FileReaderSync: (new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer }) | undefined;
@@ -17,10 +18,11 @@ export interface RandomFile {
   read(offset: number, target: Uint8Array): void;
 }
 
-/** What lies on a disk stays there. A download is kept in its chunks, since one array may not exceed 2 GB. */
+/** What lies on a disk or in memory stays there. */
 export async function randomFile(source: Source, onRead: (bytes: number) => void): Promise<RandomFile> {
   const { place, size } = source;
   if (typeof place === "string" && size !== undefined) return onDisk(place);
+  if (place instanceof Uint8Array) return inMemory(place);
   if (place instanceof Blob && typeof FileReaderSync !== "undefined") {
     const reader = new FileReaderSync();
     const range = (offset: number, length: number): Blob => place.slice(offset, offset + length);
@@ -29,30 +31,19 @@ export async function randomFile(source: Source, onRead: (bytes: number) => void
       read: (offset, target) => target.set(new Uint8Array(reader.readAsArrayBuffer(range(offset, target.length)))),
     };
   }
-  const chunks: Uint8Array[] = [];
+  const download = new Download();
   await drain(source, (chunk) => {
-    chunks.push(chunk);
+    download.append(chunk);
     onRead(chunk.length);
   });
-  return inMemory(chunks);
+  return download;
 }
 
-export function inMemory(chunks: Uint8Array[]): RandomFile {
-  let bytes = 0;
-  const ends = chunks.map((chunk) => (bytes += chunk.length));
+export function inMemory(array: Uint8Array): RandomFile {
+  const bytes = array.length;
   function read(offset: number, target: Uint8Array): void {
-    let [position, last] = [0, chunks.length];
-    while (position < last) {
-      const middle = (position + last) >> 1;
-      if (ends[middle] > offset) last = middle;
-      else position = middle + 1;
-    }
-    for (let done = 0; done < target.length; position++) {
-      const start = offset + done - (ends[position - 1] ?? 0);
-      const piece = chunks[position].subarray(start, start + target.length - done);
-      target.set(piece, done);
-      done += piece.length;
-    }
+    if (array.length < bytes) throw new Error("the bytes of a file were transferred while the session needed them");
+    target.set(array.subarray(offset, offset + target.length));
   }
   return { bytes, read };
 }

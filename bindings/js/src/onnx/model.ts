@@ -41,7 +41,7 @@ export async function loadOnnx(loading: Loading): Promise<Model> {
 
   try {
     await enter("compile");
-    return withPorts(inputs, outputs, await compiler.compile(new Map(), options.onProgress));
+    return withPorts(inputs, outputs, await compiler.compile(undefined, options.onProgress));
   } catch (error) {
     if (!(error as Refusal).needs_inputs) throw error;
     return withPorts(inputs, outputs, new Specialiser(compiler));
