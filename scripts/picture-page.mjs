@@ -10,7 +10,7 @@ if (!picture) {
 }
 const browser = await launchChromium();
 try {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 860 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
   await page.goto(pathToFileURL(file).href);
   await page.fill("#search", query);
   await page.keyboard.press("Enter");

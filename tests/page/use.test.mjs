@@ -117,6 +117,7 @@ test("search finds names, ops and lines, and steps through them", { skip }, () =
       await page.keyboard.press("Enter");
       assert.equal(await chosen(page), `k${node.kernels[0]}`);
       assert.match(await page.textContent("#picked"), new RegExp(node.label));
+      assert.match((await related(page, "ops")).join(), /= tanh/);
     }
     await page.fill("#search", "tanh second");
     assert.equal(await page.textContent("#hit-count"), "1 found");

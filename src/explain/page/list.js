@@ -23,8 +23,12 @@ export class List {
     this.#options = { scroller, rowHeight, row, mark, keyboard };
     scroller.append(this.body);
     scroller.style.setProperty("--row", `${rowHeight}px`);
-    scroller.addEventListener("scroll", () => this.measure());
-    new ResizeObserver(() => this.measure()).observe(scroller);
+    const follow = () => {
+      this.measure();
+      this.refresh();
+    };
+    scroller.addEventListener("scroll", follow);
+    new ResizeObserver(follow).observe(scroller);
     this.body.addEventListener("click", (event) => {
       const clicked = event.target.closest("[data-index]");
       const isCopying = !getSelection().isCollapsed && this.body.contains(getSelection().anchorNode);
@@ -45,7 +49,6 @@ export class List {
     const { scroller, rowHeight } = this.#options;
     this.#rows = Math.max(Math.floor((scroller.clientHeight - this.body.offsetTop) / rowHeight), 1);
     this.#first = Math.ceil(scroller.scrollTop / rowHeight);
-    this.refresh();
   }
 
   #scrollTo(row) {

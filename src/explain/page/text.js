@@ -21,7 +21,7 @@ export const withoutSuffix = (name) => name.replace(/_output_0$/, "");
 export const lastSteps = (name, count = 2) => withoutSuffix(name).split("/").slice(-count).join("/");
 
 /** A node's label where its op is shown already: "exp at line 3" is just "line 3". */
-export const briefLabel = ({ label }) => lastSteps(label.replace(/^\w+ at (?=line \d+$|\S+:\d+$)/, ""));
+export const briefLabel = ({ label }) => lastSteps(label.replace(/^\w+ (?:in |at (?=line \d+$|\S+:\d+$))/, ""));
 
 function scaled(value, units) {
   const rounded = Number(value.toPrecision(3));

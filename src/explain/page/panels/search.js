@@ -34,6 +34,7 @@ export function showSearch(report, drawing, selection) {
     open(true);
     list.reset(hits.length);
     list.measure();
+    list.refresh();
     const nodes = new Set(hits.map(({ node }) => node?.id));
     selection.find(
       query ? { nodes, kernels: new Set(hits.flatMap(({ kernels }) => kernels.map(({ id }) => id))) } : null,

@@ -3,7 +3,7 @@
 import { painter, palette } from "../canvas.js";
 import { button, byId, element, fill, onKeys } from "../dom.js";
 import { List } from "../list.js";
-import { counted, legible, withoutSuffix } from "../text.js";
+import { briefLabel, counted, legible } from "../text.js";
 import { coloured, isAddressing, listingsOf } from "./listing.js";
 
 const STAGES = ["ops", "kernel", "schedule", "loops", "clif", "asm"];
@@ -34,6 +34,8 @@ export function showStages(report, drawing, selection) {
       shown = selection.kernel;
       const listings = listingsOf(report, drawing.boxes[shown.id]);
       panes.forEach((pane) => pane.show(listings.get(pane.name)));
+      // The notes above them have changed in height.
+      panes.forEach((pane) => pane.measure());
     }
     panes.forEach((pane) => pane.highlight(origin === pane));
     fill(byId("picked"), describePicked(report, selection));
@@ -46,7 +48,7 @@ function describePicked({ nodes }, selection) {
   const { op, type, label, source } = nodes[id];
   return [
     element("code", `%${id} = ${op}${type ? `: ${legible(type, 100)}` : ""}`),
-    !source.includes(withoutSuffix(label)) && element("b", legible(label, 100)),
+    !source.includes(briefLabel(nodes[id])) && element("b", legible(label, 100)),
     element("span", legible(source, 200)),
     others.length > 0 && element("span.muted", `and ${counted(others.length, "more op")}`),
   ];
@@ -74,7 +76,7 @@ class Pane {
     this.root = element("section.stage", element("h3", name, this.#count, steps), scroller, marks);
     this.toggle = button("toggle", name, () => {
       this.#open(this.root.hidden);
-      this.#list.measure();
+      this.measure();
       this.highlight(false);
     });
     this.#open(isOpen);
@@ -101,6 +103,10 @@ class Pane {
     this.#list.body.style.setProperty("--digits", String(lines.length).length);
     this.root.classList.toggle("empty", lines.length === 0);
     this.#list.reset(lines.length);
+  }
+
+  measure() {
+    this.#list.measure();
   }
 
   #isRelated(line) {

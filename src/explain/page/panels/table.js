@@ -7,14 +7,15 @@ import { kernelTip } from "./tips.js";
 
 const first = (field) => (group) => field(group[0]);
 const sum = (name) => (group) => (group[0][name] === null ? null : group.reduce((all, one) => all + one[name], 0));
-const limitWords = ([{ limit }]) => (limit.bound === "overhead" ? "overhead" : `${formatShare(limit.fraction)} `);
+const fractionOfLimit = (group) =>
+  group[0].limit && group.reduce((all, { limit }) => all + limit.seconds, 0) / sum("seconds")(group);
 
 /** `value` sorts, and `show` gets it with the row's kernels. Figures sort from the largest. */
 const COLUMNS = [
   { name: "Kernel", style: "id", value: first(({ id }) => id), show: kernelCell, ascends: true },
   { name: "Source", style: "title", value: first(({ title }) => title), show: pathCell, ascends: true },
   { name: "Time", style: "time", value: sum("seconds"), show: formatSeconds },
-  { name: "Of limit", style: "limit", value: first(({ limit }) => limit?.fraction ?? null), show: limitCell },
+  { name: "Of limit", style: "limit", value: fractionOfLimit, show: limitCell },
   { name: "Moved", style: "moved", value: sum("bytes"), show: formatBytes },
   { name: "Saved", style: "saved", value: sum("bytes_saved"), show: formatBytes },
   { name: "Ops", style: "ops", value: first(({ ops }) => ops), ascends: true },
@@ -36,7 +37,8 @@ export function pathCell(text) {
 function limitCell(fraction, group) {
   if (fraction === null) return "–";
   const { bound } = group[0].limit;
-  return [limitWords(group), bound !== "overhead" && element("small", bound === "memory" ? "mem" : "ops")];
+  if (bound === "overhead") return bound;
+  return [`${formatShare(fraction)} `, element("small", bound === "memory" ? "mem" : "ops")];
 }
 
 export function showTable({ kernels, summary }, selection) {
