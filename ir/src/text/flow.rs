@@ -5,6 +5,7 @@ use std::iter::zip;
 
 use super::function::Parser;
 use super::lexer::{Kind, Token};
+use super::names::Mark;
 use crate::builder::{Argument, Naming, Trip};
 use crate::error::{invalid, over_limit};
 use crate::flow::MAX_NESTING;
@@ -135,7 +136,7 @@ impl<'p, 't> Parser<'p, 't> {
             initial.push(value);
             carried.push(target);
         }
-        let (outer_variables, outer_symbols) = (self.variables.clone(), self.symbols.clone());
+        let outside = self.mark();
         let varying: Vec<Symbol> = carried.iter().flat_map(|target| &target.new_sizes).cloned().collect();
         varying.iter().chain([&counter]).try_for_each(|symbol| self.declare(counter_token, symbol))?;
         let opened = self.build(keyword, |builder| builder.open_loop(counter, &initial, types, varying))?;
@@ -144,7 +145,7 @@ impl<'p, 't> Parser<'p, 't> {
             self.variables.insert(target.name.clone(), Argument::Value(value.named(&target.name)));
         }
         let (mut values, proceed) = self.block(true)?;
-        (self.variables, self.symbols) = (outer_variables, outer_symbols);
+        self.forget_since(outside);
         let stacked = values.split_off(carried.len().min(values.len()));
         let trip = Trip::new(values).stack(stacked).proceed_if(proceed.unwrap_or(Dim::ONE));
         let node = self.build(keyword, |builder| builder.close_loop(open, trips, trip, naming))?;
@@ -153,7 +154,7 @@ impl<'p, 't> Parser<'p, 't> {
 
     /// `{ statements; yield a, b }`. What it names is forgotten at its end.
     fn block(&mut self, may_end_early: bool) -> Result<Yielded<'p>> {
-        let outside = (self.variables.clone(), self.symbols.clone());
+        let outside = self.mark();
         if self.blocks == MAX_NESTING {
             let error = over_limit!("this is over the limit of {MAX_NESTING} levels of nesting");
             return Err(self.cursor.locate(self.cursor.peek(), error));
@@ -173,7 +174,7 @@ impl<'p, 't> Parser<'p, 't> {
         let proceed = (may_end_early && self.cursor.accept("while")).then(|| self.condition()).transpose()?;
         self.cursor.skip_line_ends();
         self.cursor.expect("}")?;
-        (self.variables, self.symbols) = outside;
+        self.forget_since(outside);
         Ok((values, proceed))
     }
 
@@ -213,10 +214,21 @@ impl<'p, 't> Parser<'p, 't> {
     }
 
     fn declare(&mut self, token: Token<'t>, symbol: &Symbol) -> Result<()> {
-        match self.symbols.insert(symbol.to_string().into(), symbol.clone()) {
-            Some(_) => Err(self.cursor.locate(token, invalid!("the size `{symbol}` has a value already"))),
-            None => Ok(()),
+        let name = symbol.to_string();
+        if self.symbols.contains_key(&*name) {
+            return Err(self.cursor.locate(token, invalid!("the size `{symbol}` has a value already")));
         }
+        self.symbols.insert(name.into(), symbol.clone());
+        Ok(())
+    }
+
+    fn mark(&self) -> (Mark, Mark) {
+        (self.variables.mark(), self.symbols.mark())
+    }
+
+    fn forget_since(&mut self, (variables, symbols): (Mark, Mark)) {
+        self.variables.forget_since(variables);
+        self.symbols.forget_since(symbols);
     }
 
     fn located<T>(&self, token: Token<'t>, result: Result<T>) -> Result<T> {

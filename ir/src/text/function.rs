@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::Cursor;
 use super::flow::Target;
 use super::lexer::{Kind, Token};
+use super::names::Names;
 use super::suggest::unknown;
 use crate::builder::Argument;
 use crate::error::invalid;
@@ -16,8 +17,8 @@ use crate::{Builder, DType, Graph, Relation, Result, Symbol, TensorType, Value};
 pub(super) struct Parser<'p, 't> {
     pub cursor: &'p mut Cursor<'t>,
     pub builder: &'p Builder,
-    pub variables: FxHashMap<Cow<'t, str>, Argument<'p>>,
-    pub symbols: FxHashMap<Cow<'t, str>, Symbol>,
+    pub variables: Names<'t, Argument<'p>>,
+    pub symbols: Names<'t, Symbol>,
     /// Among the inputs, a new name in a size declares a symbol.
     pub declares_symbols: bool,
     /// In the type of a result or a carried value, it gets the new names.
@@ -37,11 +38,11 @@ struct DeclaredOutput<'t> {
 pub(super) fn parse_function(cursor: &mut Cursor<'_>) -> Result<Graph> {
     let (name_token, name) = cursor.expect_name("the function")?;
     let builder = Builder::new(&name);
-    let symbols = host_symbols(cursor.rest());
+    let symbols = Names::new(host_symbols(cursor.rest()));
     Parser {
         cursor,
         builder: &builder,
-        variables: FxHashMap::default(),
+        variables: Names::new(FxHashMap::default()),
         symbols,
         declares_symbols: true,
         new_names: None,

@@ -11,6 +11,7 @@ mod function;
 mod functions;
 mod lexer;
 mod literal;
+mod names;
 mod print;
 mod print_flow;
 mod size;

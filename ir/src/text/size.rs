@@ -74,7 +74,8 @@ impl Parser<'_, '_> {
         }
         let error = match self.variables.get(&name) {
             _ if self.declares_symbols => {
-                return Ok(self.symbols.entry(name.clone()).or_insert(Symbol::size(&name)).clone());
+                self.symbols.insert(name.clone(), Symbol::size(&name));
+                return Ok(Symbol::size(&name));
             }
             None if let Some(new_names) = &mut self.new_names => {
                 new_names.push(Symbol::size(&name));

@@ -1,6 +1,9 @@
 //! Imagines calls of a function, the likeliest first.
 
+use std::sync::Arc;
+
 use fuselift_ir::{Constraint, Signature, Symbol};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Coverage;
 
@@ -19,6 +22,7 @@ const MOST_ELEMENTS: i64 = 1 << 28;
 pub struct Example {
     /// One for each of the plan's bindings, in their order.
     pub sizes: Vec<(Symbol, i64)>,
+    positions: Arc<FxHashMap<Symbol, usize>>,
     /// Of whatever depends on data.
     pub other_size: i64,
     pub arrangement: Arrangement,
@@ -38,6 +42,7 @@ pub enum Arrangement {
 
 pub fn imagine(signature: &Signature, coverage: &Coverage) -> Vec<Example> {
     let symbols = symbols_of(signature);
+    let positions: Arc<FxHashMap<_, _>> = Arc::new(symbols.iter().cloned().zip(0..).collect());
     let example = |rungs: &[usize], given: &[(String, i64)]| {
         let given_size = |symbol: &Symbol| Some(given.iter().find(|(name, _)| symbol.name() == Some(name))?.1);
         let size = |(position, symbol): (usize, &Symbol)| {
@@ -46,8 +51,13 @@ pub fn imagine(signature: &Signature, coverage: &Coverage) -> Vec<Example> {
             (symbol.clone(), given_size(symbol).unwrap_or(size + apart))
         };
         let sizes = symbols.iter().enumerate().map(size).collect();
-        let mut example =
-            Example { sizes, other_size: LADDER[rungs[0]], arrangement: Arrangement::Dense, is_required: true };
+        let mut example = Example {
+            sizes,
+            positions: positions.clone(),
+            other_size: LADDER[rungs[0]],
+            arrangement: Arrangement::Dense,
+            is_required: true,
+        };
         example.meet(&signature.constraints, |symbol| given_size(symbol).is_none());
         example
     };
@@ -67,10 +77,10 @@ pub fn imagine(signature: &Signature, coverage: &Coverage) -> Vec<Example> {
 
 /// In the order in which the plan binds them.
 pub fn symbols_of(signature: &Signature) -> Vec<Symbol> {
-    let mut symbols: Vec<Symbol> = Vec::new();
+    let (mut symbols, mut seen) = (Vec::new(), FxHashSet::default());
     for input in &signature.inputs {
         for symbol in input.host_values.iter().chain(input.ty.shape.iter().filter_map(|size| size.as_symbol())) {
-            if !symbols.contains(symbol) {
+            if seen.insert(symbol) {
                 symbols.push(symbol.clone());
             }
         }
@@ -112,7 +122,7 @@ impl Example {
     }
 
     fn size_of(&self, symbol: &Symbol) -> Option<i64> {
-        self.sizes.iter().find(|(own, _)| own == symbol).map(|(_, size)| *size)
+        self.positions.get(symbol).map(|&position| self.sizes[position].1)
     }
 
     fn fits_in_memory(&self, signature: &Signature) -> bool {
@@ -126,9 +136,9 @@ impl Example {
     fn meet(&mut self, constraints: &[Constraint], may_change: impl Fn(&Symbol) -> bool) {
         for constraint in constraints.iter().chain(constraints) {
             let Some(excess) = self.excess(constraint).filter(|&excess| excess != 0) else { continue };
-            let mut involved = Vec::new();
+            let mut involved: Vec<usize> = Vec::new();
             for side in [&constraint.left, &constraint.right] {
-                side.for_each_symbol(|symbol| involved.extend(self.sizes.iter().position(|(own, _)| own == symbol)));
+                side.for_each_symbol(|symbol| involved.extend(self.positions.get(symbol).copied()));
             }
             involved.sort_unstable();
             involved.dedup();
