@@ -11,8 +11,8 @@ pub struct Family {
     pub most_nodes: usize,
 }
 
-/// A size has at most about 2,000 terms.
-const MOST_SYMBOLS: usize = 2000;
+/// A size has at most about 2,000 factors, and the elements of a matrix take two for each symbol.
+const MOST_SYMBOLS: usize = 1000;
 
 pub const FAMILIES: &[Family] = &[
     family("chain", |nodes| chain(nodes / 3, add_constant)),

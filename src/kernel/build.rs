@@ -1,13 +1,13 @@
 //! Turns a fused group into a kernel, by pulling each stored element through the graph.
 
-use fuselift_ir::{Atom, BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, Shape, UnaryOp};
+use fuselift_ir::{BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, Shape, UnaryOp};
 use rustc_hash::FxHashMap;
 
+use super::sizes::pass_sizes_as_arguments;
 use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
 use crate::fuse::{Fusion, Group, memory_owner, writes_its_own_output};
 use crate::indexing::{
-    Index, argument_symbol, contracted_indices, flatten, gathered_index, is_graph_size, operand_index, reduced_index,
-    shifted_index,
+    Index, argument_symbol, contracted_indices, flatten, gathered_index, operand_index, reduced_index, shifted_index,
 };
 
 /// Where a tensor lives during a call.
@@ -348,43 +348,4 @@ fn combining_op(op: ReduceOp) -> Result<BinaryOp> {
         ReduceOp::All => BinaryOp::And,
         _ => return Err(Error::new(ErrorKind::Internal, format!("{} was not expanded", op.name()))),
     })
-}
-
-/// Replaces the graph's sizes with arguments, so that their names are no part of the kernel.
-fn pass_sizes_as_arguments(kernel: &mut Kernel, arguments: &mut Vec<Argument>) {
-    let arguments = std::cell::RefCell::new(arguments);
-    let renamed = |dim: &Dim| in_arguments(dim, &mut arguments.borrow_mut());
-    let mut nests: Vec<&mut Nest> = kernel.earlier.iter_mut().chain([&mut kernel.nest]).collect();
-    nests.iter_mut().for_each(|nest| nest.change_dims(&mut kernel.exprs, renamed));
-    kernel.exprs =
-        kernel.exprs.compacted(nests.into_iter().flat_map(|nest| &mut nest.stores).map(|store| &mut store.value));
-    kernel.strided.iter_mut().flat_map(|strided| &mut strided.shape).for_each(|size| *size = renamed(size));
-}
-
-/// A quotient, minimum or maximum of sizes is one argument too: the plan computes it once, and the
-/// scheduler's expressions stay short.
-fn in_arguments(dim: &Dim, arguments: &mut Vec<Argument>) -> Dim {
-    if !dim.any_symbol(&mut is_graph_size) {
-        return dim.clone();
-    }
-    let mut factor = |atom: &Atom| {
-        let whole = Dim::from(atom.clone());
-        if !atom.any_symbol(&mut |symbol| !is_graph_size(symbol)) {
-            let (is_signed, wanted) = (!whole.is_non_negative(), Argument::Size(whole));
-            let position = arguments.iter().rposition(|argument| *argument == wanted).unwrap_or_else(|| {
-                arguments.push(wanted);
-                arguments.len() - 1
-            });
-            return argument_symbol(position, is_signed).into();
-        }
-        match atom {
-            Atom::Div(a, b) => in_arguments(a, arguments).floor_div(&in_arguments(b, arguments)),
-            Atom::Min(a, b) => in_arguments(a, arguments).minimum(&in_arguments(b, arguments)),
-            Atom::Max(a, b) => in_arguments(a, arguments).maximum(&in_arguments(b, arguments)),
-            _ => whole,
-        }
-    };
-    let terms =
-        dim.terms().iter().map(|term| term.factors().iter().map(&mut factor).product::<Dim>() * term.coefficient());
-    terms.sum::<Dim>() + dim.constant_term()
 }

@@ -6,6 +6,7 @@ mod expression;
 mod print;
 mod relax;
 mod signs;
+mod sizes;
 mod sources;
 
 use fuselift_ir::{DType, Dim, Shape};

@@ -105,7 +105,7 @@ fn five_hundred_inputs_summed_and_joined() {
 /// Such a concat is compiled as a tree, in several kernels.
 #[test]
 fn long_concats() {
-    for (count, is_symbolic) in [(515, false), (23, true)] {
+    for (count, is_symbolic) in [(515, false), (23, true), (200, true)] {
         let builder = Builder::new("joined");
         let rows = |k: usize| if is_symbolic { Dim::named(&format!("n{k}")) } else { (k % 3).into() };
         let parts =
