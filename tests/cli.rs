@@ -439,6 +439,17 @@ fn dumps_every_stage_without_inputs() {
 }
 
 #[test]
+fn two_processes_dump_the_same_bytes() {
+    let folder = Folder::new();
+    let body = "p = softmax(matmul(x, transpose(x, [1, 0])), axes=[1])\ny = sort(matmul(p, x)) + exp(x) * exp(x)";
+    folder.write("f.fl", format!("func f(x: f32[n, 24]) -> (y) {{\n{body}\n}}"));
+    for stage in Stage::ALL {
+        let line = format!("dump f.fl --dim n=20 --stage {}", stage.name());
+        assert!(folder.succeeds(&line) == folder.succeeds(&line), "{stage:?}");
+    }
+}
+
+#[test]
 fn a_compiled_module_runs_as_its_model_does() {
     let folder = Folder::new();
     folder.write("two.fl", format!("{ADD}func negate(x: f32[m, 3]) -> (y) {{ y = -x }}"));

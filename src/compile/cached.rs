@@ -5,9 +5,10 @@ use std::hash::BuildHasher;
 use fuselift_ir::{Graph, Result};
 use rustc_hash::FxBuildHasher;
 
-use super::CompileOptions;
+use super::{Backend, CompileOptions};
 use crate::cache::table::Table;
 use crate::runtime::Executable;
+use crate::runtime::twin::Twin;
 
 /// Roughly what an executable holds, apart from its tensor constants: once, and for each node.
 const BASE_BYTES: usize = 16 << 10;
@@ -33,8 +34,12 @@ impl ExecutableCache {
         let mut key = FxBuildHasher.hash_one((graph, options));
         loop {
             let (its_options, executable) = &*self.0.get_or_make(key, compile)?;
-            if its_options == options && executable.jit()?.graph == *graph {
-                return Ok(then(executable));
+            let known = &executable.jit()?.graph;
+            if its_options == options && known == graph {
+                return Ok(match known.has_sources_of(graph) {
+                    true => then(executable),
+                    false => then(&with_other_sources(executable, known.with_sources_of(graph), options.clone())?),
+                });
             }
             key = key.wrapping_add(1);
         }
@@ -49,5 +54,13 @@ impl ExecutableCache {
     fn cost(&self, graph: &Graph) -> usize {
         let constants = graph.constants().iter().map(|constant| constant.byte_count());
         constants.fold(BASE_BYTES + NODE_BYTES * graph.len(), usize::saturating_add).min(self.0.capacity() / 2 + 1)
+    }
+}
+
+fn with_other_sources(executable: &Executable, graph: Graph, options: CompileOptions) -> Result<Executable> {
+    match options.backend {
+        // It reads the sources as it runs, and has no code to share.
+        Backend::Interpreter => Executable::compile(&graph, &options),
+        _ => Ok(executable.with_twin(Twin::new(Box::new(move || Executable::compile(&graph, &options))))),
     }
 }

@@ -110,7 +110,7 @@ impl Executable {
     }
 
     pub(super) fn jit(&self) -> Result<&Jit> {
-        let source: &dyn Any = self.source();
+        let source: &dyn Any = self.source()?;
         source.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, "a function from a module has no graph"))
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Inspection<'a> {
             _ => return Err(internal(format!("a kernel has no stage `{}`", stage.name()))),
         };
         if let Subject::Routine(_, node) = self.subject {
-            lines.iter_mut().for_each(|line| line.nodes = vec![node]);
+            lines.iter_mut().filter(|line| line.text.starts_with(' ')).for_each(|line| line.nodes = vec![node]);
         }
         Ok(lines)
     }
@@ -181,6 +181,7 @@ impl<'a> Inspection<'a> {
         let Jit { emitter, features, .. } = *self.jit;
         let (function, sources) = self.lowered(emitter)?;
         let (code, spans) = emitter.compile_with_spans(&function, features).map_err(internal)?;
+        debug_assert!(self.jit.emit(&function)? == code, "sources have changed the code");
         let sources = sources.after_folding(&function, &spans.purposes().filter_map(|purpose| purpose.site).collect());
         let line = |(offset, text): (Option<usize>, String)| {
             let purpose = offset.map(|offset| spans.at(offset)).unwrap_or_default();

@@ -47,7 +47,7 @@ pub fn above(lines: &[Line], graph: &Graph) -> String {
 struct Entry<'a> {
     ops: Vec<&'static str>,
     name: Option<&'a str>,
-    origin: Option<&'a Origin>,
+    place: Option<String>,
 }
 
 fn label(graph: &Graph, nodes: &[NodeId]) -> String {
@@ -58,18 +58,18 @@ fn label(graph: &Graph, nodes: &[NodeId]) -> String {
     for &node in nodes.iter().filter(|node| !(has_others && is_implied(node))) {
         let op = graph.op(node);
         for source in graph.sources(node) {
-            let (name, origin) = match (op, source.name.as_deref(), &source.origin) {
+            let (name, place) = match (op, source.name.as_deref(), &source.origin) {
                 (Op::Input(_) | Op::Constant(_), Some(name), _) => (Some(name), None),
                 // A model's names for values mostly repeat those of its nodes.
-                (_, _, origin @ Origin::Node(_)) => (None, Some(origin)),
-                (_, name, origin) => (name, Some(origin)),
+                (_, _, Origin::Node(_)) => (None, Some(source.place().to_string())),
+                (_, name, _) => (name, Some(source.place().to_string())),
             };
-            match entries.iter_mut().find(|entry| origin.is_some() && entry.origin == origin) {
+            match entries.iter_mut().find(|entry| place.is_some() && entry.place == place) {
                 Some(entry) => {
                     entry.name = name.or(entry.name);
                     entry.ops.extend(Some(op.name()).filter(|op| !entry.ops.contains(op)));
                 }
-                None => entries.push(Entry { ops: vec![op.name()], name, origin }),
+                None => entries.push(Entry { ops: vec![op.name()], name, place }),
             }
         }
     }
@@ -81,7 +81,7 @@ fn label(graph: &Graph, nodes: &[NodeId]) -> String {
 impl Entry<'_> {
     fn text(&self) -> String {
         let name = self.name.map(|name| format!(" `{}`", name.escape_debug())).unwrap_or_default();
-        let origin = self.origin.map(|origin| format!(" at {origin}")).unwrap_or_default();
-        format!("{}{name}{origin}", self.ops.join(", "))
+        let place = self.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+        format!("{}{name}{place}", self.ops.join(", "))
     }
 }

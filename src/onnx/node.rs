@@ -263,7 +263,12 @@ pub struct Label<'m>(pub &'m NodeProto);
 impl<'m> Label<'m> {
     /// A node need not have a name; then its first output stands in.
     pub fn name(&self) -> &'m str {
-        self.0.output.first().filter(|_| self.0.name.is_empty()).unwrap_or(&self.0.name)
+        self.0
+            .output
+            .iter()
+            .find(|output| !output.is_empty())
+            .filter(|_| self.0.name.is_empty())
+            .unwrap_or(&self.0.name)
     }
 }
 

@@ -49,8 +49,8 @@ impl<'a, H: HostGraph> Translator<'a, H> {
         Translator { host, operands, types: (0..operands.len()).map(|node| host.ty(node)).collect(), uses }
     }
 
-    /// `None` if the host keeps one of the nodes, which ascend. No name in the graph depends on
-    /// their numbers, so that the client's cache finds it again.
+    /// `None` if the host keeps one of the nodes, which ascend. Only the graph's sources have
+    /// their numbers, so the client's cache finds it again.
     pub fn translate(&self, nodes: &[usize]) -> Result<Option<Translation>> {
         let mut uses_inside: FxHashMap<usize, usize> = nodes.iter().map(|&node| (node, 0)).collect();
         let mut inputs = Vec::new();
@@ -70,7 +70,7 @@ impl<'a, H: HostGraph> Translator<'a, H> {
             let Some(value) = self.host.translate(node, &operands, &mut scope) else { return Ok(None) };
             builder.take_error()?;
             check_type(&value.ty(), declared)?;
-            values.insert(node, value);
+            values.insert(node, value.named(&format!("node{node}")));
             if uses_inside[&node] < self.uses[node] {
                 builder.output(&format!("output{}", outputs.len()), value);
                 outputs.push(node);

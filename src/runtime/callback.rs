@@ -9,10 +9,17 @@ use super::memory::Heap;
 use super::plan::Slot;
 use super::step::CallbackStep;
 
+/// `source` says where the node came from, if the callback fails.
+///
 /// # Safety
 /// The registers hold the addresses of all of the step's tensors, and its operands have been written.
 #[inline(never)]
-pub unsafe fn run(step: &CallbackStep, registers: &[i64], heap: &Heap) -> Result<()> {
+pub unsafe fn run<'s>(
+    step: &CallbackStep,
+    registers: &[i64],
+    heap: &Heap,
+    source: impl FnOnce() -> &'s str,
+) -> Result<()> {
     let layouts =
         |slots: &[Slot]| slots.iter().map(|slot| slot.layout(registers)).collect::<Result<SmallVec<[_; 4]>>>();
     let (mut operands, results) = (layouts(&step.operands)?, layouts(&step.results)?);
@@ -37,7 +44,7 @@ pub unsafe fn run(step: &CallbackStep, registers: &[i64], heap: &Heap) -> Result
             &mut *bytes
         })?);
     }
-    step.callback.call(&read, &mut written).map_err(|error| error.context(&step.source))
+    step.callback.call(&read, &mut written).map_err(|error| error.context(source()))
 }
 
 /// Of a dense tensor. An empty one may have no address.

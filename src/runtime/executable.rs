@@ -14,6 +14,7 @@ use super::memory::Heap;
 use super::plan::Plan;
 use super::step::{Launch, Step};
 use super::threads::Team;
+use super::twin::Twin;
 use super::variant::KernelSource;
 use super::watch::Watch;
 use super::{Tensor, View, ViewMut, ahead, invalid, overlap};
@@ -28,6 +29,7 @@ pub struct Executable {
     function: Arc<Function>,
     context: Arc<Context>,
     watch: Watch,
+    twin: Option<Arc<Twin>>,
 }
 
 /// What a device runs calls with.
@@ -234,12 +236,18 @@ impl Executable {
     }
 
     pub(crate) fn new(function: Function) -> Executable {
-        Executable { function: Arc::new(function), context: Arc::default(), watch: Watch::default() }
+        Executable { function: Arc::new(function), context: Arc::default(), watch: Watch::default(), twin: None }
     }
 
     /// The same function and code, on a device's threads and memory.
     pub(crate) fn in_context(&self, context: &Arc<Context>) -> Executable {
-        Executable { function: self.function.clone(), context: context.clone(), watch: Watch::default() }
+        let (function, twin) = (self.function.clone(), self.twin.clone());
+        Executable { function, context: context.clone(), watch: Watch::default(), twin }
+    }
+
+    /// The same function and code, for an equal graph with other sources.
+    pub(crate) fn with_twin(&self, twin: Twin) -> Executable {
+        Executable { twin: Some(Arc::new(twin)), ..self.clone() }
     }
 
     /// The same, with calls that can be cancelled and timed.
@@ -255,8 +263,9 @@ impl Executable {
         &self.function.plan
     }
 
-    pub(crate) fn source(&self) -> &dyn KernelSource {
-        &*self.function.source
+    /// A twin's if it has one, since that has the graph which it was asked for.
+    pub(crate) fn source(&self) -> Result<&dyn KernelSource> {
+        Ok(&*self.twin.as_ref().map_or(Ok(self), |twin| twin.executable())?.function.source)
     }
 
     /// Whose threads it runs on, and how many of them one call may use.
@@ -322,7 +331,7 @@ impl Executable {
 
     #[inline]
     fn with_call<'a, T>(&'a self, inputs: &[View], work: impl FnOnce(&mut Call<'a>) -> Result<T>) -> Result<T> {
-        let mut call = Call::new(&self.function, &self.context, &self.watch);
+        let mut call = Call::new(&self.function, &self.context, &self.watch, &self.twin);
         call.bind_inputs(inputs)?;
         work(&mut call)
     }

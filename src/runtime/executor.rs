@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::sync::Arc;
 
 use fuselift_ir::{Error, Literal, Result};
 use smallvec::SmallVec;
@@ -12,6 +13,7 @@ use super::memory::{Block, CACHE_LINE, Heap};
 use super::plan::{Plan, Slot};
 use super::step::{Launch, Step};
 use super::stepper::{Driver, Stepper, Visitor};
+use super::twin::Twin;
 use super::variant::{KernelSource, Variant, Variants, too_large_to_index};
 use super::watch::{Activity, Watch};
 use super::{Context, Tensor, View, ViewMut, invalid};
@@ -37,6 +39,7 @@ pub struct Call<'a> {
     pub function: &'a Function,
     pub context: &'a Context,
     pub watch: &'a Watch,
+    twin: &'a Option<Arc<Twin>>,
     pub workspace: Option<&'a mut [MaybeUninit<u8>]>,
     /// The steps that write an output over an input that they read.
     pub steps_in_place: SmallVec<[usize; 2]>,
@@ -62,7 +65,12 @@ thread_local! {
 
 impl<'a> Call<'a> {
     #[inline]
-    pub fn new(function: &'a Function, context: &'a Context, watch: &'a Watch) -> Call<'a> {
+    pub fn new(
+        function: &'a Function,
+        context: &'a Context,
+        watch: &'a Watch,
+        twin: &'a Option<Arc<Twin>>,
+    ) -> Call<'a> {
         // Taking it out keeps a nested call, or one during the thread's exit, right.
         let mut frame = FRAME.try_with(Cell::take).ok().flatten().unwrap_or_default();
         if frame.registers.len() < function.plan.registers() {
@@ -72,7 +80,7 @@ impl<'a> Call<'a> {
             frame.arena = arenas.take();
         }
         let frame = ManuallyDrop::new(frame);
-        Call { function, context, watch, workspace: None, steps_in_place: SmallVec::new(), driver: None, frame }
+        Call { function, context, watch, twin, workspace: None, steps_in_place: SmallVec::new(), driver: None, frame }
     }
 
     #[inline]
@@ -202,8 +210,8 @@ impl<'a> Call<'a> {
             None => (Room::Kept(arena), Room::Kept(scratch)),
         };
         function.plan.bind_memory(arena.reserve(arena_bytes)?, registers);
-        let watch = self.watch;
-        let mut stepper = Stepper { function, heap, crew, watch, registers, arguments, scratch, blocks, visitor };
+        let (watch, twin) = (self.watch, self.twin.as_deref());
+        let mut stepper = Stepper { function, heap, crew, watch, twin, registers, arguments, scratch, blocks, visitor };
         match &mut self.driver {
             Some(drive) => drive(&mut stepper),
             // SAFETY: binding has checked every tensor against the plan.

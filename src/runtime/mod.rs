@@ -24,6 +24,7 @@ pub(crate) mod step;
 pub(crate) mod stepper;
 mod tensor;
 pub(crate) mod threads;
+pub(crate) mod twin;
 pub(crate) mod variant;
 mod view;
 pub(crate) mod watch;

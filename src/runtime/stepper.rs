@@ -1,11 +1,12 @@
 //! Takes the steps of a call whose tensors are bound.
 
-use fuselift_ir::{DType, Result};
+use fuselift_ir::{DType, Error, Result};
 
 use super::executor::{Function, Room};
 use super::launch::Crew;
 use super::memory::{Block, Heap};
 use super::step::{Launch, Step};
+use super::twin::Twin;
 use super::watch::{Activity, Watch};
 use super::{callback, invalid};
 
@@ -20,6 +21,7 @@ pub struct Stepper<'a, 'v> {
     pub heap: &'a Heap,
     pub crew: Crew<'a>,
     pub watch: &'a Watch,
+    pub twin: Option<&'a Twin>,
     pub registers: &'a mut [i64],
     pub arguments: &'a mut Vec<i64>,
     pub scratch: Room<'a>,
@@ -49,7 +51,7 @@ impl Stepper<'_, '_> {
             let run = || unsafe { self.crew.launch(variant, self.arguments, &mut self.scratch) };
             let status = self.watch.over(|| Activity::Kernel(launch.kernel, launch.nodes.clone()), run)?;
             if status != 0 {
-                return Err(invalid(launch.failures[status as usize - 1].clone()));
+                return Err(self.failure(step, launch, status));
             }
         }
         Ok(())
@@ -62,10 +64,14 @@ impl Stepper<'_, '_> {
         match step {
             // SAFETY: passed on to the caller.
             Step::Launch(_) => unsafe { self.take_nested(std::slice::from_ref(step))? },
-            Step::Callback(step) => {
+            Step::Callback(own) => {
+                let source = || match self.counterpart(step) {
+                    Some(Step::Callback(twins)) => &*twins.source,
+                    _ => &*own.source,
+                };
                 // SAFETY: every tensor of the plan is bound, and earlier steps have written the operands.
-                let run = || unsafe { callback::run(step, self.registers, self.heap) };
-                self.watch.over(|| Activity::Callback(step.number, step.source.clone()), run)?
+                let run = || unsafe { callback::run(own, self.registers, self.heap, source) };
+                self.watch.over(|| Activity::Callback(own.number, own.source.clone()), run)?
             }
             Step::Compute(program) => {
                 program.run(self.registers).map_err(|stop| self.function.plan.stopped(stop, self.registers))?
@@ -93,6 +99,16 @@ impl Stepper<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn failure(&self, step: &Step, launch: &Launch, status: i64) -> Error {
+        let worded = if let Some(Step::Launch(twins)) = self.counterpart(step) { twins } else { launch };
+        invalid(worded.failures[status as usize - 1].clone())
+    }
+
+    fn counterpart(&self, step: &Step) -> Option<&Step> {
+        self.twin?.counterpart(&self.function.plan.steps, step)
     }
 
     /// # Safety

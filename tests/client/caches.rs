@@ -3,8 +3,10 @@
 use std::sync::{Arc, Barrier};
 use std::thread;
 
-use fuselift::ir::Literal;
-use fuselift::{Builder, Callback, Client, CompileOptions, DType, Executable, Graph, KernelCache, View, shape};
+use fuselift::ir::{Literal, Origin, Trip};
+use fuselift::{
+    Backend, Builder, Callback, Client, CompileOptions, DType, Executable, Graph, KernelCache, Stage, View, shape,
+};
 
 use crate::support::*;
 
@@ -34,6 +36,36 @@ fn an_equal_graph_is_not_compiled_again() {
 
     client.compile(&graph(INCREMENT)).unwrap().delete();
     assert_eq!([0; 2].map(|_| run(INCREMENT, &options).1), [true, false]);
+}
+
+#[test]
+fn dumps_and_errors_name_the_graph_at_hand() {
+    let failing = Callback::new("failing", |_, _| Err("no".into()));
+    let build = |name: &str| {
+        let builder = Builder::new("f");
+        let x = builder.input("x", DType::F32, [2]);
+        let at = builder.input("at", DType::I32, [1]);
+        let picked = builder.repeat(2, &[x], |_, own| Trip::new([own[0] + x.gather(at, 0).named(name)]))[0];
+        builder.set_origin(Origin::Node(name.into()));
+        builder.output("y", builder.opaque(&failing, &[picked], &[x.ty()])[0]);
+        builder.finish().unwrap()
+    };
+    for backend in [Backend::Auto, Backend::Interpreter] {
+        let (client, options, mut statistics) = (Client::new(), CompileOptions::new().backend(backend), Vec::new());
+        for (name, other) in [("first", "second"), ("second", "first"), ("first", "second")] {
+            let executable =
+                client.compile_with(&build(name)).options(&options).finish().unwrap().executable().unwrap();
+            let error = |at: i32| {
+                let inputs = [View::new(&[1.0_f32, 2.0], &[2]), View::new(std::slice::from_ref(&at), &[1])];
+                executable.call(&inputs.map(Result::unwrap)).unwrap_err().to_string()
+            };
+            for text in [error(0), error(5), executable.dump(Stage::Kernel, &[]).unwrap()] {
+                assert!(text.contains(name) && !text.contains(other), "{text}");
+            }
+            statistics.push(client.kernel_cache().statistics());
+        }
+        assert_eq!(statistics[0], statistics[2], "they share one executable's code");
+    }
 }
 
 #[test]

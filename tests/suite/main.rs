@@ -24,6 +24,7 @@ mod objects;
 mod partition;
 mod products;
 mod random;
+mod sources;
 mod statistics;
 mod support;
 mod tails;

@@ -266,3 +266,14 @@ fn sizes_and_types_that_a_subgraph_cannot_have() {
         assert!(negation.call(&[]).unwrap_err().message().contains("reads the nodes [1], but got 0"));
     }
 }
+
+#[test]
+fn dumps_have_the_numbers_of_the_hosts_nodes() {
+    let host = Host::new(vec![(Kept(0), vec![]), (Fusible(2), vec![0]), (Kept(0), vec![1]), (Fusible(3), vec![2])]);
+    let steps = host.partition(&Client::new()).steps;
+    for (step, name) in [(&steps[1], "`node1`"), (&steps[3], "`node3`")] {
+        let Step::Fused(fused) = step else { panic!("{steps:?}") };
+        let text = fused.executable().executable().unwrap().dump(fuselift::Stage::Kernel, &[]).unwrap();
+        assert!(text.contains(&format!("mul {name} at {}", file!())), "{text}");
+    }
+}

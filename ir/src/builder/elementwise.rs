@@ -68,6 +68,7 @@ impl<'b> Value<'b> {
 
 impl<'b> Argument<'b> {
     /// A tensor even if it is a number, which then takes its default dtype.
+    #[track_caller]
     pub(crate) fn into_value(self, builder: &'b Builder) -> Value<'b> {
         builder.scalar(self.common_dtype(self), self)
     }

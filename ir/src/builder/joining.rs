@@ -59,6 +59,7 @@ impl Builder {
     }
 
     /// `types` are those of the carried values, in which each of `varying` is one whole axis.
+    #[track_caller]
     pub(crate) fn open_loop<'b>(
         &'b self,
         counter: Symbol,
@@ -66,8 +67,7 @@ impl Builder {
         types: Vec<TensorType>,
         varying: Vec<Symbol>,
     ) -> Result<(OpenLoop, Vec<Value<'b>>)> {
-        let initial = zip(initial, &types).map(|(value, ty)| self.node_of(value.conformed(ty, &varying)?));
-        let initial = initial.collect::<Result<Vec<_>>>()?;
+        let initial = self.conformed_nodes(initial, &types, &varying)?;
         let mut state = self.state.borrow_mut();
         varying.iter().chain([&counter]).for_each(|symbol| state.regions.reserve(symbol));
         let mut region = state.open_region()?;
@@ -76,6 +76,7 @@ impl Builder {
         Ok((OpenLoop { region, counter, initial, types, varying }, current))
     }
 
+    #[track_caller]
     pub(crate) fn close_loop(
         &self,
         open: OpenLoop,
@@ -85,8 +86,9 @@ impl Builder {
     ) -> Result<(Op, Vec<NodeId>)> {
         let OpenLoop { region, counter, initial, types, varying } = open;
         let (carried, given) = (types.len(), trip.carried.len());
-        let next = zip(trip.carried, &types).map(|(next, ty)| next.conformed(ty, &varying));
-        let outputs = next.chain(trip.stacked.into_iter().map(Ok)).map(|output| self.node_of(output?)).collect();
+        let outputs = self.conformed_nodes(&trip.carried, &types, &varying).and_then(|next| {
+            next.into_iter().map(Ok).chain(trip.stacked.iter().map(|&output| self.node_of(output))).collect()
+        });
         let Subgraph { graph, captures } = self.state.borrow_mut().close_region(region, outputs)?;
         ensure!(given == carried, "the loop carries {carried} values, but its body gives {given}");
 
@@ -110,6 +112,15 @@ impl Builder {
         Ok((Op::Loop(Box::new(repeat)), [initial, captures].concat()))
     }
 
+    #[track_caller]
+    fn conformed_nodes(&self, values: &[Value<'_>], types: &[TensorType], varying: &[Symbol]) -> Result<Vec<NodeId>> {
+        let mut nodes = Vec::with_capacity(values.len());
+        for (value, ty) in zip(values, types) {
+            nodes.push(self.node_of(value.conformed(ty, varying)?)?);
+        }
+        Ok(nodes)
+    }
+
     /// Adds a node and its results, or gives `count` values that have failed.
     #[track_caller]
     pub(crate) fn add_results(&self, node: Result<(Op, Vec<NodeId>)>, count: usize) -> Vec<Value<'_>> {
@@ -128,6 +139,7 @@ impl Builder {
 
 impl<'b> Value<'b> {
     /// The same tensor, with the sizes of a carried value where those do not vary.
+    #[track_caller]
     fn conformed(self, ty: &TensorType, varying: &[Symbol]) -> Result<Value<'b>> {
         self.builder.node_of(self)?;
         let own = self.ty();

@@ -68,6 +68,8 @@ struct State {
     broadcasts: broadcast::Broadcasts,
     regions: region::Regions,
     origin: Option<Origin>,
+    /// Whether the next nodes are for the gradient of what is at their origin.
+    is_gradient: bool,
     error: Option<Error>,
 }
 
@@ -285,7 +287,7 @@ impl State {
         })?;
         self.require(unproved)?;
         self.regions.reserve_those_of(&op);
-        let source = self.graph.add_source(self.origin.clone().unwrap_or(Origin::Rust(caller)));
+        let source = self.graph.add_source(self.origin.clone().unwrap_or(Origin::Rust(caller)), self.is_gradient);
         self.graph.push_typed(op, ty, operands, source)
     }
 

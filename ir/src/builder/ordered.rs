@@ -108,11 +108,11 @@ impl<'b> Value<'b> {
     #[track_caller]
     fn flat_positions(self, along: Value<'b>, axis: usize) -> Value<'b> {
         let (builder, shape, counts) = (self.builder, self.shape(), along.shape());
-        let stride = |axis: usize| builder.size(shape[axis + 1..].iter().product::<Dim>());
-        let mut positions = along * stride(axis);
+        let stride = |axis: usize| shape[axis + 1..].iter().product::<Dim>();
+        let mut positions = along * builder.size(stride(axis));
         for other in (0..shape.len()).filter(|&other| other != axis) {
             let lying = (0..shape.len()).map(|at| if at == other { counts[other].clone() } else { Dim::ONE });
-            positions = positions + (builder.iota(&counts[other]) * stride(other)).reshape(lying);
+            positions = positions + (builder.iota(&counts[other]) * builder.size(stride(other))).reshape(lying);
         }
         positions
     }

@@ -12,7 +12,7 @@ impl<'b> Value<'b> {
     pub fn contract(self, other: Value<'b>, axes: &[i64], keepdims: bool) -> Value<'b> {
         let rank = self.rank().max(other.rank());
         let Some(sorted) = self.builder.check(self.sorted_axes(axes, rank)) else { return self.failed() };
-        let [a, b] = [self, other].map(|operand| operand.with_rank(rank));
+        let [a, b] = [self.with_rank(rank), other.with_rank(rank)];
         let Some(common) = self.builder.common_shape(&a.shape(), &b.shape()) else {
             return self.builder.fail(invalid!("contract({}, {}): the shapes do not broadcast", self.ty(), other.ty()));
         };

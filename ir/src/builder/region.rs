@@ -121,7 +121,8 @@ impl State {
 
     /// A value that the next trip replaces. It comes before the region's other nodes.
     pub(super) fn add_parameter(&mut self, region: &mut Region, ty: TensorType, like: NodeId) -> Result<NodeId> {
-        let source = self.graph.add_source(self.graph.describe_source(self.graph.source(like)).origin.clone());
+        let like = self.graph.describe_source(self.graph.source(like));
+        let source = self.graph.add_source(like.origin.clone(), like.is_gradient);
         let node = self.graph.push_typed(Op::Result(region.parameters.len()), ty, &[], source)?;
         region.parameters.push(node);
         Ok(node)
@@ -196,7 +197,7 @@ impl Copier<'_> {
         let source = self.from.describe_source(self.from.source(node));
         self.to.origin = Some(source.origin.clone());
         let copy = self.to.push(op, operands, std::panic::Location::caller())?;
-        self.to.graph.source_mut(copy).name = source.name.clone();
+        *self.to.graph.source_mut(copy) = source.clone();
         self.copies.insert(node, copy);
         Ok(copy)
     }

@@ -32,16 +32,17 @@ impl Builder {
         Value { builder: self, node: Some(node) }
     }
 
-    /// Runs `build`, whose nodes and errors are attributed to what became `node`.
+    /// Runs `build`, whose nodes and errors are for the gradient of what became `node`.
     pub(crate) fn on_behalf_of<T>(&self, node: NodeId, build: impl FnOnce() -> Result<T>) -> Result<T> {
         let source = self.graph().source(node);
         let origin = self.graph().describe_source(source).origin.clone();
         let outer = self.state.borrow_mut().origin.replace(origin);
         let earlier = self.state.borrow_mut().error.take();
+        self.state.borrow_mut().is_gradient = true;
         let built = build();
         let built = self.take_error().and(built);
         let mut state = self.state.borrow_mut();
-        (state.origin, state.error) = (outer, earlier);
+        (state.origin, state.error, state.is_gradient) = (outer, earlier, false);
         built.map_err(|error| error.context(state.graph.describe_source(source)))
     }
 }

@@ -78,20 +78,20 @@ impl Graph {
         let mut names = Names(signature.inputs.iter().map(|input| input.name.clone()).collect());
         let mut new_input = |prefix: &str, output: usize| {
             let port = &signature.outputs[output];
-            builder.input(&names.fresh(prefix, &port.name), port.ty.dtype, &port.ty.shape)
+            let add = || Ok(builder.input(&names.fresh(prefix, &port.name), port.ty.dtype, &port.ty.shape));
+            builder.on_behalf_of(self.outputs()[output], add)
         };
         let mut stored = FxHashMap::default();
         for &output in outputs.iter().filter(|_| options.reuse_outputs) {
-            stored.insert(self.outputs()[output], builder.node_of(new_input("", output))?);
+            stored.insert(self.outputs()[output], builder.node_of(new_input("", output)?)?);
         }
         let mut seed = |&output: &usize| {
-            let result = builder.value(self.outputs()[output]);
-            match options.unit_cotangents {
-                true => (result, builder.scalar(result.dtype(), 1).broadcast_to(result.shape())),
-                false => (result, new_input("d_", output)),
-            }
+            let (node, result) = (self.outputs()[output], builder.value(self.outputs()[output]));
+            let ones = || Ok(builder.scalar(result.dtype(), 1).broadcast_to(result.shape()));
+            let seed = if options.unit_cotangents { builder.on_behalf_of(node, ones) } else { new_input("d_", output) };
+            Ok((result, seed?))
         };
-        let seeds: Vec<_> = outputs.iter().map(&mut seed).collect();
+        let seeds = outputs.iter().map(&mut seed).collect::<Result<Vec<_>>>()?;
 
         let mut readers = vec![None; signature.inputs.len()];
         for node in self.nodes() {

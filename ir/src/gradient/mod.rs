@@ -99,7 +99,7 @@ fn backpropagate<'b>(
         let (ty, given) = (result.ty(), cotangent.ty());
         ensure!(ty.dtype.is_float(), "only floats have gradients, and a result is {ty}");
         ensure!(ty == given, "a result is {ty}, but its cotangent is {given}");
-        tape.accumulate(result, cotangent)?;
+        builder.on_behalf_of(builder.node_of(result)?, || tape.accumulate(result, cotangent))?;
     }
     for node in nodes.rev() {
         if let Some(cotangent) = tape.cotangents[node.index()] {
@@ -107,8 +107,9 @@ fn backpropagate<'b>(
         }
     }
     let gradient = |&variable: &Value<'b>| {
-        let found = tape.cotangents[builder.node_of(variable)?.index()];
-        Ok(found.unwrap_or_else(|| builder.scalar(variable.dtype(), 0).broadcast_to(variable.shape())))
+        let node = builder.node_of(variable)?;
+        let zeros = || Ok(builder.scalar(variable.dtype(), 0).broadcast_to(variable.shape()));
+        tape.cotangents[node.index()].map_or_else(|| builder.on_behalf_of(node, zeros), Ok)
     };
     variables.iter().map(gradient).collect()
 }

@@ -237,8 +237,8 @@ impl Graph {
         Arc::make_mut(&mut self.signature)
     }
 
-    pub(crate) fn add_source(&mut self, origin: Origin) -> SourceId {
-        Arc::make_mut(&mut self.sources).push(Source { origin, name: None });
+    pub(crate) fn add_source(&mut self, origin: Origin, is_gradient: bool) -> SourceId {
+        Arc::make_mut(&mut self.sources).push(Source { origin, name: None, is_gradient });
         SourceId(self.sources.len() as u32 - 1)
     }
 

@@ -1,8 +1,12 @@
 //! Where nodes came from.
 
 use std::fmt;
+use std::iter::zip;
 use std::panic::Location;
 use std::sync::Arc;
+
+use super::{Graph, NodeId, NodeIndex};
+use crate::Op;
 
 /// A handle to a [`Source`] in a graph's table. Passes copy it to the nodes that they derive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,6 +20,8 @@ pub struct Source {
     pub origin: Origin,
     /// The user's name for the value.
     pub name: Option<Arc<str>>,
+    /// Whether the node is a part of the gradient of what was written there.
+    pub is_gradient: bool,
 }
 
 /// A place in a front end's input.
@@ -42,6 +48,44 @@ pub enum Origin {
     Rust(&'static Location<'static>),
 }
 
+/// For caches, which take equal graphs for one.
+#[doc(hidden)]
+impl Graph {
+    /// Whether each node came from where that of an equal graph did.
+    pub fn has_sources_of(&self, equal: &Graph) -> bool {
+        let is_alike = |node: NodeId| {
+            let [own, other] = [self, equal].map(|graph| graph.describe_source(graph.source(node)));
+            let mut subgraphs = zip(self.op(node).subgraphs(), equal.op(node).subgraphs());
+            own == other && subgraphs.all(|(own, other)| own.has_sources_of(other))
+        };
+        self.nodes().all(is_alike)
+    }
+
+    /// A copy that shares its constants, with the sources of an equal graph.
+    pub fn with_sources_of(&self, equal: &Graph) -> Graph {
+        let mut copy = Graph { sources: equal.sources.clone(), merged: equal.merged.clone(), ..self.clone() };
+        for node in self.nodes() {
+            let own = &mut copy.dag[NodeIndex::new(node.index())];
+            own.source = equal.source(node);
+            let subgraphs = match &mut own.op {
+                Op::Branch(branch) => &mut branch.arms,
+                Op::Loop(repeat) => std::slice::from_mut(&mut repeat.body),
+                _ => continue,
+            };
+            zip(subgraphs, equal.op(node).subgraphs())
+                .for_each(|(own, other)| *own = own.with_sources_of(other).into());
+        }
+        copy
+    }
+}
+
+impl Source {
+    /// Where it was written, and whether it is for the gradient.
+    pub fn place(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| write!(f, "{}{}", self.origin, if self.is_gradient { " (gradient)" } else { "" }))
+    }
+}
+
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -56,8 +100,8 @@ impl fmt::Display for Origin {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
-            Some(name) => write!(f, "`{}` at {}", name.escape_debug(), self.origin),
-            None => self.origin.fmt(f),
+            Some(name) => write!(f, "`{}` at {}", name.escape_debug(), self.place()),
+            None => self.place().fmt(f),
         }
     }
 }

@@ -135,7 +135,7 @@ impl<'g> Printer<'g> {
     }
 
     fn origins(&self, node: NodeId, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut origins: Vec<_> = self.graph.sources(node).map(|source| &source.origin).collect();
+        let mut origins: Vec<_> = self.graph.sources(node).map(|source| source.place().to_string()).collect();
         origins.dedup();
         for (position, origin) in origins.iter().take(DUMPED_ORIGINS).enumerate() {
             write!(f, "{}{origin}", if position == 0 { "  # " } else { "; " })?;

@@ -10,6 +10,7 @@ mod interpreter;
 mod limits;
 mod products;
 mod sizes;
+mod sources;
 mod text;
 
 use fuselift_ir::{Element, Graph, Literal, Result, interpret, parse};

@@ -38,7 +38,7 @@ fn dumps_show_types_and_cut_constants_short() {
     let builder = Builder::new("f");
     builder.output("y", builder.constant(counting(&[10, 100])));
     let dump = format!("{:#}", builder.finish().unwrap());
-    assert!(dump.contains("y: i64[10, 100] = i64[10, 100](0, 1, 2, 3, 4, 5, 6, 7, ...)\n"), "{dump}");
+    assert!(dump.contains("y: i64[10, 100] = i64[10, 100](0, 1, 2, 3, 4, 5, 6, 7, ...)  # "), "{dump}");
 }
 
 #[test]

@@ -1,8 +1,12 @@
 //! Which instructions are chosen. What they compute is the conformance suite's business.
 
-use super::{capabilities, clif_lines, compile};
-use crate::backend::disassemble;
-use crate::loops::{Address, Builder, Condition, Conversion, Fma, Function, Lane, Op, Store, Type, Value};
+use std::collections::HashSet;
+
+use super::{capabilities, clif_lines, compile, compile_with_spans};
+use crate::backend::{Role, disassemble};
+use crate::loops::{
+    Address, BinaryOp, Builder, Condition, Conversion, Fma, Function, Lane, Op, Site, Store, Type, Value,
+};
 use crate::target::FeatureSet;
 
 type Body = fn(&mut Builder, Value, Value) -> Value;
@@ -93,4 +97,24 @@ fn a_library_call_is_refused() {
     let fma: Body = |builder, a, b| builder.pure(builder.ty(a), Op::Fma(Fma::MulAdd, a, b, a));
     let error = compile(&elementwise(Type::Vector(Lane::F32, 4), fma), FeatureSet::Sse42).unwrap_err();
     assert!(error.contains("FmaF32"), "{error}");
+}
+
+#[test]
+fn spills_and_reloads_have_the_sites_of_their_values() {
+    let ty = Type::Vector(Lane::F32, 4);
+    let function = elementwise(ty, |builder, a, b| {
+        let sums = Vec::from_iter(std::iter::successors(Some(a), |&sum| Some(builder.add(sum, b))).skip(1).take(50));
+        sums.into_iter().rev().reduce(|product, sum| builder.mul(product, sum)).unwrap()
+    });
+    for features in [FeatureSet::Sse42, FeatureSet::Avx2, FeatureSet::Neon] {
+        let (code, spans) = compile_with_spans(&function, features).unwrap();
+        assert!(code == compile(&function, features).unwrap());
+        for role in [Role::Spill, Role::Reload] {
+            let sites = spans.purposes().filter(|purpose| purpose.role == role).map(|purpose| purpose.site);
+            let is_sum = |site: &Option<Site>| matches!(*site, Some(Site::Value(value)) if matches!(function.op(value), Op::Binary(BinaryOp::Add, ..)));
+            let (all, sums) = (Vec::from_iter(sites), 50 - capabilities(features).vector_registers as usize);
+            let different: HashSet<_> = all.iter().copied().filter(is_sum).collect();
+            assert!(different.len() >= sums && all.len() <= different.len() + 4, "{features}, {role:?}: {all:?}");
+        }
+    }
 }

@@ -88,8 +88,7 @@ pub fn flex_attention<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
         if !node.has_attribute(name) {
             return Ok(x);
         }
-        let outer = |name: &str| node.scope.optional_item(name);
-        match &node.subgraph(name)?.import(node.context, &[Item::Tensor(x)], &outer)?[..] {
+        match &super::control::import(node, node.subgraph(name)?, &[Item::Tensor(x)])?[..] {
             [result] => Ok(result.tensor()?.broadcast_to(x.shape())),
             _ => Err(invalid!("{name} must have one output")),
         }

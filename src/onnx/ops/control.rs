@@ -20,7 +20,6 @@ impl FirstError {
     /// Builds an arm or a body. The sizes that it finds out are forgotten with it.
     pub fn within<T>(&self, node: &Node, build: impl FnOnce() -> Result<T>) -> Option<T> {
         let built = node.context.sizes.scoped(build);
-        node.resume();
         node.builder.take_error().and(built).map_err(|error| _ = self.0.borrow_mut().get_or_insert(error)).ok()
     }
 
@@ -31,7 +30,9 @@ impl FirstError {
 }
 
 pub fn import<'b>(node: &Node<'_, 'b>, subgraph: Subgraph, inputs: &[Item<'b>]) -> Result<Vec<Item<'b>>> {
-    subgraph.import(node.context, inputs, &|name| node.scope.optional_item(name))
+    let outputs = subgraph.import(node.context, inputs, &|name| node.scope.optional_item(name));
+    node.resume();
+    outputs
 }
 
 pub fn branch<'b>(node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {

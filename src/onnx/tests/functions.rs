@@ -7,7 +7,7 @@ use super::*;
 
 impl Model {
     /// Defines `com.example.NAME` as the nodes of `body`, with the attribute `slope`.
-    fn function(mut self, name: &str, inputs: &[&str], body: Model) -> Model {
+    pub(super) fn function(mut self, name: &str, inputs: &[&str], body: Model) -> Model {
         self.functions.push(FunctionProto {
             name: name.into(),
             domain: "com.example".into(),

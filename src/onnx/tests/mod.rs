@@ -7,6 +7,7 @@ mod limits;
 mod meanings;
 mod sessions;
 mod shapes;
+mod sources;
 mod supplies;
 mod table;
 

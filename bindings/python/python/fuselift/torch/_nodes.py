@@ -1,6 +1,8 @@
 """Questions about the nodes of an ATen graph, and the fake tensors that describe their results."""
 
 import operator
+import os
+import re
 from typing import Any
 
 import torch
@@ -21,6 +23,9 @@ DTYPES = {
 }
 NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 
+_FRAMES = re.compile(r'^ *File "(.*)", line (\d+)', re.MULTILINE)
+_TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+
 
 class Unsupported(Exception):
     """The node stays in PyTorch."""
@@ -29,6 +34,12 @@ class Unsupported(Exception):
 def fake(argument: object) -> Any:
     """What is known of a node's result. Any other argument stands for itself."""
     return argument.meta.get("val") if isinstance(argument, Node) else argument
+
+
+def user_line(node: Node) -> tuple[str, int] | None:
+    """The innermost line outside PyTorch that led to the node, if that is known."""
+    frames = reversed(_FRAMES.findall(node.stack_trace or ""))
+    return next(((file, int(line)) for file, line in frames if not file.startswith(_TORCH_FOLDER)), None)
 
 
 def op_name(node: Node) -> str:

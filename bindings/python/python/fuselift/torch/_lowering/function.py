@@ -8,7 +8,7 @@ import torch
 from torch.fx import Node
 
 from ..._native import Builder, Dim, Graph, Value
-from .._nodes import DTYPES, NUMBERS, Unsupported, fake, is_plain, op_name
+from .._nodes import DTYPES, NUMBERS, Unsupported, fake, is_plain, op_name, user_line
 from .._sizes import Size, Symbols
 from .op import LOWERINGS, Op, convert
 
@@ -27,10 +27,13 @@ class Function:
         if node.target is operator.getitem:
             self._values[node] = self._values[node.args[0]][node.args[1]]
             return
-        self.builder.set_node(node.name)
+        if (line := user_line(node)) is None:
+            self.builder.set_node(node.name)
+        else:
+            self.builder.set_line(*line)
         lowered = LOWERINGS[op_name(node)](Op(self, node), *node.args, **node.kwargs)
         if isinstance(lowered, Value):
-            self._values[node] = self._fit(lowered, fake(node))
+            self._values[node] = self._fit(lowered, fake(node)).named(node.name)
         else:
             self._values[node] = [
                 None if result is None or value is None else self._fit(value, result)
