@@ -1,6 +1,7 @@
 """NumPy's functions, methods and indexing. Each runs at several sizes, so that a size frozen in a trace shows."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -138,3 +139,25 @@ def test_an_elementwise_chain_and_its_reductions_are_one_kernel():
     assert "ret" in softmax.dump("asm", *pair(5, 7))
     with pytest.raises(ValueError, match="simplified, fused"):
         softmax.dump("optimised", *pair(5, 7))
+
+
+def test_dumps_name_the_line_of_each_op():
+    def root(x):
+        return np.sqrt(x)
+
+    def function(x):
+        picked = x.T[::2]
+        total = root(picked).sum(0)
+        return -total
+
+    first = function.__code__.co_firstlineno
+    lines = fuselift.jit(function).dump("simplified", floats(5, 7)).splitlines()
+    for op, line in {
+        "transpose": first + 1,
+        "slice": first + 1,
+        "sqrt": first - 2,
+        "sum": first + 2,
+        "neg": first + 3,
+    }.items():
+        [text] = [text for text in lines if f"= {op}(" in text]
+        assert text.endswith(f"{os.path.basename(__file__)}:{line}"), text

@@ -51,3 +51,18 @@ def test_calls_from_several_threads(compiled):
     expected = [function(x) for x in inputs]
     with ThreadPoolExecutor(4) as pool:
         torch.testing.assert_close(list(pool.map(function, inputs)), expected)
+
+
+def test_dumps_name_the_users_line_forwards_and_backwards(compiled, tmp_path, monkeypatch):
+    activation = torch.nn.Tanh()
+
+    def function(x):
+        y = x.sin()
+        return activation(y)
+
+    monkeypatch.setenv("FUSELIFT_DUMP", str(tmp_path))
+    compiled(function)(torch.randn(8, requires_grad=True)).sum().backward()
+    lines = [line for path in tmp_path.glob("*/fused.txt") for line in path.read_text().splitlines()]
+    for op, below in {"sin": 1, "tanh": 2, "cos": 1}.items():
+        place = f"{Path(__file__).name}:{function.__code__.co_firstlineno + below}"
+        assert {line.endswith(place) for line in lines if f"= {op}(" in line} == {True}, lines
