@@ -221,7 +221,8 @@ fn is_arithmetic(stage: Stage, text: &str) -> bool {
             text.starts_with("store") || is_vector(text.split('=').next().unwrap()) && !text.contains("= for ")
         }
         Stage::Clif => text.starts_with("store") || text.contains("= f") || text.contains("= bitselect"),
-        _ => text.contains("mm") && !text.contains("mov") && !text.contains("xor") && !text.contains("broadcast"),
+        // These also make the constants that a loop starts from.
+        _ => text.contains("mm") && !["mov", "xor", "broadcast", "pcmpeq"].iter().any(|name| text.contains(name)),
     }
 }
 
