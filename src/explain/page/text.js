@@ -23,6 +23,9 @@ export const lastSteps = (name, count = 2) => withoutSuffix(name).split("/").sli
 /** A node's label where its op is shown already: "exp at line 3" is just "line 3". */
 export const briefLabel = ({ label }) => lastSteps(label.replace(/^\w+ (?:in |at (?=line \d+$|\S+:\d+$))/, ""));
 
+/** How an operand that is constant is written: a number as itself, and a tensor as `tensor`. */
+export const constantWords = ({ op, label }, tensor) => ({ scalar: label, constant: tensor })[op] ?? op;
+
 function scaled(value, units) {
   const rounded = Number(value.toPrecision(3));
   const step = Math.min(Math.max(Math.floor(Math.log10(Math.abs(rounded)) / 3), 0), units.length - 1);

@@ -38,7 +38,7 @@ export function paintGraph(context, scene) {
   if (chosen) paintLinksOf(context, scene, chosen, layers);
 
   for (const box of boxes) {
-    context.globalAlpha = selection.found && !isFound(box, selection) && box !== chosen ? 0.4 : 1;
+    context.globalAlpha = selection.found && !isDetailed && !isFound(box, selection) && box !== chosen ? 0.4 : 1;
     if (!isDetailed) {
       paintOutline(context, scene, box);
       continue;

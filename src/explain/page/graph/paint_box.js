@@ -2,7 +2,7 @@
 
 import { palette, shade, stroke, write } from "../canvas.js";
 import { isView } from "../report.js";
-import { briefLabel, formatBytes, formatSeconds, reasonWords, withoutSuffix } from "../text.js";
+import { briefLabel, constantWords, formatBytes, formatSeconds, reasonWords, withoutSuffix } from "../text.js";
 import { HEADER_HEIGHT, ROW_HEIGHT } from "./boxes.js";
 import { FIRST_LANE } from "./lanes.js";
 
@@ -72,7 +72,7 @@ function writeOp(context, { nodes }, { ops, gutter, width }, row) {
   context.font = `11px ${palette.mono}`;
   let x = gutter + write(context, `${node.op} `, gutter, y, { colour: isView(node) ? palette.muted : palette.ink });
   const constants = node.operands.map((operand) => nodes[operand].constant).filter(Boolean);
-  const words = constants.map(({ op, label, type }) => (op === "constant" ? type : label)).join(", ");
+  const words = constants.map((constant) => constantWords(constant, constant.type)).join(", ");
   x += write(context, words, x, y, { room: (end - x) * 0.6, colour: palette.muted });
   if (row > 0 && briefLabel(node) === briefLabel(ops[row - 1])) return;
   context.font = `10.5px ${palette.sans}`;

@@ -1,7 +1,7 @@
 // A kernel's stages as lines of text, each with the nodes that it derives from.
 
 import { element } from "../dom.js";
-import { briefLabel, ending, legible } from "../text.js";
+import { briefLabel, constantWords, ending, legible } from "../text.js";
 
 const TOKENS = new RegExp(
   [
@@ -48,7 +48,7 @@ function opsListing({ nodes }, { kernel, ops, loaded }) {
   const reads = new Map(kernel.reads.map((read) => [read.node, read]));
   const name = (id) => {
     const { constant } = nodes[id];
-    return !constant ? `%${id}` : constant.op === "constant" ? `%${constant.id}` : constant.label;
+    return constant ? constantWords(constant, `%${constant.id}`) : `%${id}`;
   };
   const weights = ops.flatMap(({ operands }) => operands.map((id) => nodes[id].constant));
   const load = ({ id, type }) => {

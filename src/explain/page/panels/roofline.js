@@ -97,6 +97,8 @@ function paintCeilings(context, { x, y }, { bandwidth, operations_per_second: pe
   for (const level of new Set([...bandwidth.slice(0, 1), ...bandwidth.slice(-1)])) {
     const rate = level.bytes_per_second;
     stroke(context, palette.wire, 1, trace(rate, peak));
+    // Two labels need room between their lines.
+    if (level !== bandwidth[0] && bandwidth[0].bytes_per_second < 1.5 * rate) continue;
     const from = Math.max(x.least, y.least / rate);
     const [x0, y0] = [x.place(from), y.place(from * rate)];
     context.save();
