@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::iter::zip;
 use std::rc::Rc;
 
-use fuselift_ir::{BinaryOp, Graph, Literal, NodeId, Op, ReduceOp, Result};
+use fuselift_ir::{BinaryOp, Cumulative, Graph, Literal, NodeId, Op, ReduceOp, Result};
 
 use super::estimate::{Application, moves_elements, reduced_positions};
 use super::launch::Launched;
@@ -141,6 +141,7 @@ fn incoming(application: Application, blames: &[Option<&Blame>], result: &Litera
             scatter.combine = Some(BinaryOp::Min);
             return application.moved(&Op::Scatter(scatter), result.shape(), tags_at);
         }
+        Op::Cumulative(running) => return Ok(running_least(running, result.shape(), &tags_at(0))),
         _ => {}
     }
     // An extreme is one of its operands, and owes nothing to the others.
@@ -165,6 +166,21 @@ fn incoming(application: Application, blames: &[Option<&Blame>], result: &Litera
         zip(&mut tags, to).for_each(|(tag, at)| *tag = least[at].min(*tag));
     }
     Ok(tags)
+}
+
+/// For each element of running totals, the least tag of those that it has taken in.
+fn running_least(running: &Cumulative, shape: &[usize], tags: &[Tag]) -> Vec<Tag> {
+    let (length, stride): (_, usize) = (shape[running.axis], shape[running.axis + 1..].iter().product());
+    let mut least = vec![FINITE; tags.len()];
+    for first in (0..tags.len()).filter(|at| (at / stride).is_multiple_of(length)) {
+        let mut so_far = FINITE;
+        for step in 0..length {
+            let at = first + stride * if running.reverse { length - 1 - step } else { step };
+            least[at] = if running.exclusive { so_far } else { so_far.min(tags[at]) };
+            so_far = so_far.min(tags[at]);
+        }
+    }
+    least
 }
 
 /// Those along which several elements of an operand go into one of the result.

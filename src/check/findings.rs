@@ -3,7 +3,7 @@
 use std::iter::zip;
 use std::rc::Rc;
 
-use fuselift_ir::{Dim, Graph, Literal, NodeId, Op, Result};
+use fuselift_ir::{Dim, Graph, Literal, NodeId, Op};
 use rustc_hash::FxHashSet;
 
 use super::blame::{Place, Site, merged_axes};
@@ -26,6 +26,8 @@ pub struct Findings {
     launch_has_diverged: bool,
     /// The first site of each node.
     noted: Vec<(Key, NonFinite)>,
+    /// The first kernel that made a NaN, which may yet vanish into an index or a truth.
+    first_nan: Option<Reproducer>,
 }
 
 impl Findings {
@@ -57,12 +59,16 @@ impl Findings {
 
     pub fn note(&mut self, site: &Site) {
         if self.noted.len() < 2 * MOST_LISTED && self.noted.iter().all(|(known, _)| *known != key(site)) {
-            self.noted.push((key(site), describe(site, site.first)));
+            let finding = describe(site, site.first);
+            if site.is_nan && finding.kind == Kind::Made && self.first_nan.is_none() {
+                self.first_nan = site.place.launch.as_ref().and_then(|launch| Reproducer::of(launch).ok());
+            }
+            self.noted.push((key(site), finding));
         }
     }
 
-    pub fn into_report<'n>(self, outputs: impl Iterator<Item = (&'n str, Stored<'n>)>) -> Result<Report> {
-        let Findings { mut report, mut noted, .. } = self;
+    pub fn into_report<'n>(self, outputs: impl Iterator<Item = (&'n str, Stored<'n>)>) -> Report {
+        let Findings { mut report, mut noted, first_nan, .. } = self;
         // For each site, its first element that has reached an output.
         let (mut arrivals, mut seen) = (Vec::new(), FxHashSet::default());
         for (name, Stored { value, blame }) in outputs {
@@ -81,13 +87,13 @@ impl Findings {
             if report.non_finite.len() < MOST_LISTED {
                 let finding = NonFinite { output: Some(output), ..describe(&site, at) };
                 if let (None, Kind::Made, Some(launch)) = (&report.reproducer, finding.kind, &site.place.launch) {
-                    report.reproducer = Some(Reproducer::of(launch)?);
+                    report.reproducer = Reproducer::of(launch).ok();
                 }
                 report.non_finite.push(finding);
             }
         }
         report.non_finite.extend(noted.into_iter().take(MOST_LISTED).map(|(_, finding)| finding));
-        Ok(report)
+        Report { reproducer: report.reproducer.or(first_nan), ..report }
     }
 }
 

@@ -110,7 +110,7 @@ impl Executable {
                 return Err(Error::new(ErrorKind::Internal, cause));
             }
         }
-        judge.findings.into_report(zip(names, stored))
+        Ok(judge.findings.into_report(zip(names, stored)))
     }
 }
 

@@ -4,6 +4,9 @@ use std::fmt::{self, Display, Formatter, from_fn};
 
 use super::report::{Divergence, Element, Kind, NonFinite, Report};
 
+/// Operands that take more get a line each.
+const LONGEST_LINE: usize = 100;
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (launches, elements) =
@@ -13,10 +16,15 @@ impl Display for Report {
                 writeln!(f, "wrong: {} of {launches} disagreed with the interpreter", self.wrong_launches)?;
                 write_divergence(divergence, f)?;
             }
+            None if self.unjudged > 0 => {
+                let (level, judged) =
+                    (if self.unjudged < self.elements { "ok" } else { "warning" }, self.elements - self.unjudged);
+                writeln!(f, "{level}: the kernels agree with the interpreter in {judged} of {elements}, of {launches}")?
+            }
             None => writeln!(f, "ok: the kernels agree with the interpreter, in {launches} and {elements}")?,
         }
         if self.unjudged > 0 {
-            let (unjudged, cause) = (self.unjudged, "rounding inside a kernel leaves them open");
+            let (unjudged, cause) = (self.unjudged, "rounding or overflow inside a kernel leaves them open");
             writeln!(f, "note: {unjudged} of {elements} could not be judged: {cause}")?;
         }
         if self.non_finite.iter().all(|finding| finding.output.is_none()) {
@@ -26,6 +34,10 @@ impl Display for Report {
             let value = finding.element.value;
             match &finding.output {
                 Some((name, index)) => writeln!(f, "found: {value} in output `{}`{}", name.escape_debug(), at(index))?,
+                None if value.to_f64().is_nan() => writeln!(
+                    f,
+                    "warning: NaN that no output shows; it may have decided an index, a comparison or a cast"
+                )?,
                 None => writeln!(f, "note: {value} that reaches no output")?,
             }
             write_origin(finding, "it", f)?;
@@ -50,7 +62,7 @@ fn write_origin(finding: &NonFinite, subject: &str, f: &mut Formatter<'_>) -> fm
     let NonFinite { kind, kernel, trips, element, count, operands, cause, .. } = finding;
     match kind {
         Kind::Input => writeln!(f, "  {subject} came in with the input {}", name(element))?,
-        Kind::Constant => writeln!(f, "  {subject} is a constant: {}", source(element))?,
+        Kind::Constant => writeln!(f, "  {subject} is a constant, or made of constants: {}", source(element))?,
         Kind::Made => {
             let kernel = kernel.map(|kernel| format!(", in kernel {kernel}")).unwrap_or_default();
             writeln!(f, "  {subject} was made by {}: {}{kernel}{}", element.op, source(element), on_trips(trips))?;
@@ -64,16 +76,22 @@ fn write_origin(finding: &NonFinite, subject: &str, f: &mut Formatter<'_>) -> fm
 }
 
 fn write_operands(result: &Element, operands: &[Element], f: &mut Formatter<'_>) -> fmt::Result {
-    let shown = |operand: &Element| match operand.op {
-        "scalar" if operand.source.name.is_none() => operand.value.to_string(),
-        _ if operand.index.is_empty() || (&operand.shape, &operand.index) == (&result.shape, &result.index) => {
-            format!("{} = {}", name(operand), operand.value)
+    let shown = |operand: &Element| {
+        let Element { source, op, shape, index, value } = operand;
+        let is_alike = index.is_empty() || (shape, index) == (&result.shape, &result.index);
+        let index = if is_alike { String::new() } else { format!("{index:?}") };
+        match source.name {
+            None if *op == "scalar" => value.to_string(),
+            None if source.origin != result.source.origin => format!("{op}{index} ({}) = {value}", source.origin),
+            _ => format!("{}{index} = {value}", name(operand)),
         }
-        _ => format!("{}{:?} = {}", name(operand), operand.index, operand.value),
     };
-    match operands {
-        [] => Ok(()),
-        _ => writeln!(f, "    from {}", Vec::from_iter(operands.iter().map(shown)).join(", ")),
+    let mut all = Vec::from_iter(operands.iter().map(shown));
+    all.dedup();
+    match all.iter().map(String::len).sum() {
+        0 => Ok(()),
+        1..=LONGEST_LINE => writeln!(f, "    from {}", all.join(", ")),
+        _ => writeln!(f, "    from {}", all.join(",\n         ")),
     }
 }
 

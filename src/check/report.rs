@@ -24,7 +24,8 @@ pub struct Report {
     /// Where NaNs and infinities arose, each op once. Those that reach an output come first; each
     /// kind is in the order of running, and ends after 20.
     pub non_finite: Vec<NonFinite>,
-    /// The kernel that diverged, or else the first that made a NaN or an infinity in an output.
+    /// The kernel that diverged, or else the first that made a NaN or an infinity in an output, or
+    /// else the first that made a NaN.
     pub reproducer: Option<Reproducer>,
 }
 

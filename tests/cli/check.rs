@@ -56,6 +56,9 @@ fn the_written_kernel_reproduces_the_finding() {
     assert_eq!(command, "check kernel.fl --input a_b=a_b.npy --input h=h.npy --backend cranelift");
     let output = folder.command(command).output().unwrap();
     assert!(String::from_utf8(output.stdout).unwrap().contains("made by sqrt") && !kernel.contains("cumsum"));
+    folder.fails(&format!("{command} --reproduce ."), 1, "--reproduce would replace");
+    assert_eq!(folder.read("kernel.fl"), kernel.as_bytes());
+    folder.fails("check add.fl --output \x1b[5m", 1, "'\\u{1b}[5m'");
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn passes(example: &Example, options: &CompileOptions) -> Outcome<Report> {
     if report.divergence.is_some() || report.is_ok() != outputs.iter().all(|x| is_finite(&x.to_literal().unwrap())) {
         return Err(format!("{report}\n{example}").into());
     }
-    if let Some(kernel) = &report.reproducer {
+    if let Some(kernel) = report.reproducer.as_ref().filter(|_| report.non_finite.iter().any(is_made_for_an_output)) {
         let alone = Executable::compile(&parse(&kernel.graph.to_string())?, options)?;
         let outputs = alone.call(&Vec::from_iter(kernel.inputs.iter().map(View::from)))?;
         if outputs.iter().all(|x| is_finite(&x.to_literal().unwrap())) {
@@ -30,6 +30,10 @@ fn passes(example: &Example, options: &CompileOptions) -> Outcome<Report> {
         }
     }
     Ok(report)
+}
+
+fn is_made_for_an_output(finding: &NonFinite) -> bool {
+    finding.kind == Kind::Made && finding.output.is_some()
 }
 
 fn options_in_turn(turn: usize) -> CompileOptions {
@@ -96,7 +100,7 @@ fn in_outputs(report: &Report) -> Vec<String> {
 
 #[test]
 fn the_op_that_makes_one_is_told_from_those_that_pass_it_on() {
-    let cases: [(&str, &str, &[&str]); 8] = [
+    let cases: [(&str, &str, &[&str]); 9] = [
         ("y = sum(tanh(transpose(sqrt(x))) + 1)", "[[1, 4], [-9, 1]]", &["sqrt(-9.0)[1, 0] = NaN"]),
         // Of two that the op makes, only the second is kept.
         ("y = log(x)[1] * 2", "[[-1, 1], [1, -2]]", &["log(-2.0)[1, 1] = NaN"]),
@@ -105,6 +109,7 @@ fn the_op_that_makes_one_is_told_from_those_that_pass_it_on() {
         ("y = cumsum(1 / x) @ (x + 1)", "[[1, 1], [0, 1]]", &["div(1.0, 0.0)[1, 0] = inf"]),
         ("y = max(log(x), exp(100 - x))", "[[0, 90], [90, 90]]", &["exp(100.0)[0, 0] = inf"]),
         ("y = scatter(x, i64([[1, 1]]), sqrt(x[:1]), combine=add)", "[[-4, 1], [1, 1]]", &["sqrt(-4.0)[0, 0] = NaN"]),
+        ("r = sqrt(x[0]); y = cumsum(concat([log(x[1]), r]))[1]", "[[-1, 1], [-2, 1]]", &["log(-2.0)[0] = NaN"]),
         ("y = select(x > 0, log(x), 0)", "[[-1, 1], [0, 1]]", &[]),
     ];
     for (body, x, expected) in cases {
@@ -131,6 +136,12 @@ fn operands_are_shown_by_their_own_names_and_indices() {
     let function = "func f(x: f32[2, 2], w: f32[3, 2]) -> (y) { y = x @ transpose(w[1:]) }";
     let report = report(function, &["[[1, 1], [1, 1e30]]", "[[1, 1], [1, 1], [1, 1e20]]"]).to_string();
     assert!(report.contains("`x`[1, 1] = 1e30") && report.contains("`w`[2, 1] = 1e20"), "{report}");
+}
+
+#[test]
+fn a_nan_that_decides_an_index_is_a_warning() {
+    let report = report("func f(x: f32[2]) -> (y) { y = argmax(log(x)) }", &["[1, -1]"]);
+    assert!(report.is_ok() && report.reproducer.is_some() && report.to_string().contains("warning: NaN"), "{report}");
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl Check {
             CheckOptions::new().progress(move |kernel| doing(format_args!("checking kernel {kernel} of {count}")));
         let report = call.executable.check(&arguments, &options)?;
         match (&self.reproduce, &report.reproducer) {
-            (Some(folder), Some(reproducer)) => self.write(reproducer, folder, exit_code(&report))?,
+            (Some(folder), Some(reproducer)) => self.write(reproducer, folder, &report)?,
             (Some(_), None) => tell("note", "no kernel is at fault, so none is written"),
             (None, _) => {}
         }
@@ -48,25 +48,38 @@ impl Check {
         Ok(if self.json { report.to_json() + "\n" } else { report.to_string().lines().map(painted).collect() })
     }
 
-    fn write(&self, Reproducer { graph, inputs, .. }: &Reproducer, folder: &Path, finding: u8) -> Result<()> {
+    fn write(&self, Reproducer { graph, inputs, .. }: &Reproducer, folder: &Path, report: &Report) -> Result<()> {
         doing("writing the kernel");
         let views: Vec<View> = inputs.iter().map(View::from).collect();
         let tensors: Vec<Tensor> = views.iter().map(View::to_tensor).collect::<fuselift::Result<_>>()?;
         let names: Vec<&str> = graph.signature().inputs.iter().map(|input| &*input.name).collect();
         let files: String = names.iter().map(|name| format!(" --input {name}={name}.npy")).collect();
         let path = folder.join("kernel.fl");
+        self.spare_what_is_read(names.iter().map(|name| folder.join(format!("{name}.npy"))).chain([path.clone()]))?;
         outputs::write(folder, &names, &tensors)?;
         outputs::write_text(&path, &format!("# fuselift check kernel.fl{files}{}\n{graph}", self.job.code_flags()))?;
 
         // By itself it has fixed sizes and dense operands, and so may get other code.
         let alone = Executable::compile(graph, &self.job.compile_options())?.check(&views, &CheckOptions::new());
-        match alone.is_ok_and(|report| exit_code(&report) == finding) {
+        match alone.is_ok_and(|own| exit_code(&own) == exit_code(report) && own.reproducer.is_some()) {
             true => tell("note", &format!("{} reproduces it; its first line is the command", path.display())),
             false => {
                 tell("warning", &format!("{} has the kernel, which by itself does not reproduce it", path.display()))
             }
         }
         Ok(())
+    }
+
+    fn spare_what_is_read(&self, mut written: impl Iterator<Item = PathBuf>) -> Result<()> {
+        // A name and a path may both hold `=`, so each tail of an argument counts.
+        let tails = |own| std::iter::successors(Some(own), |rest: &&str| Some(rest.split_once('=')?.1));
+        let read = self.job.inputs.iter().map(String::as_str).flat_map(tails).map(Path::new);
+        let read = read.chain([&*self.job.source.model]);
+        let read: Vec<PathBuf> = read.filter_map(|path| path.canonicalize().ok()).collect();
+        match written.find(|path| path.canonicalize().is_ok_and(|path| read.contains(&path))) {
+            Some(path) => Err(format!("--reproduce would replace {}; choose another folder", path.display()).into()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -79,7 +92,13 @@ fn exit_code(report: &Report) -> u8 {
 }
 
 fn painted(line: &str) -> String {
-    let styles = [("ok:", Style::GOOD), ("note:", Style::STRONG), ("found:", Style::BAD), ("wrong:", Style::BAD)];
+    let styles = [
+        ("ok:", Style::GOOD),
+        ("note:", Style::STRONG),
+        ("warning:", Style::WARNING),
+        ("found:", Style::BAD),
+        ("wrong:", Style::BAD),
+    ];
     match styles.into_iter().find_map(|(label, style)| Some((style.paint(label), line.strip_prefix(label)?))) {
         Some((label, rest)) => format!("{label}{rest}\n"),
         None => format!("{line}\n"),

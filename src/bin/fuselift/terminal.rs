@@ -57,6 +57,10 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Writes a line to standard error. If that is closed, there is nobody left to tell.
 pub fn tell(level: &str, message: &str) {
+    // A name from a model must not steer the terminal.
+    let plain =
+        |own: char| if own.is_control() && !"\n\t".contains(own) { own.escape_debug().to_string() } else { own.into() };
+    let message: String = message.chars().map(plain).collect();
     let style = match level {
         "error" => Style::BAD,
         "warning" => Style::WARNING,
