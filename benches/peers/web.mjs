@@ -5,7 +5,8 @@ import { basename } from "node:path";
 
 const ARRAYS = { float16: Uint16Array, float32: Float32Array, int64: BigInt64Array, uint8: Uint8Array };
 /** The engine optimises code that has run for a while. */
-const WARM_UP_MS = 200;
+const WARM_UP_MS = 600;
+const WARM_UP_CALLS = 3;
 const TIMED_MS = 300;
 const FEWEST_CALLS = 7;
 
@@ -37,7 +38,7 @@ for (const { name, model, external, feeds: files } of jobs) {
   const feeds = Object.fromEntries(files.map((file, position) => [session.inputNames[position], tensorOf(file)]));
   const call = () => session.run(feeds);
   const first = await time(call, 1, 0);
-  await time(call, 1, WARM_UP_MS);
+  await time(call, WARM_UP_CALLS, WARM_UP_MS);
   const us = await time(call, FEWEST_CALLS, TIMED_MS);
 
   const results = await call();
