@@ -57,7 +57,8 @@ impl Expressions {
     #[inline]
     pub fn inherit(&mut self, original: ExprId, first: usize, made: ExprId) {
         if let Some(sources) = &self.sources {
-            self.attribute(&sources.of(original).to_vec(), first, made);
+            let nodes = sources.of(original).to_vec();
+            self.attribute(&nodes, first, made);
         }
     }
 

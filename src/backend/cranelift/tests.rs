@@ -112,7 +112,7 @@ fn spills_and_reloads_have_the_sites_of_their_values() {
         for role in [Role::Spill, Role::Reload] {
             let sites = spans.purposes().filter(|purpose| purpose.role == role).map(|purpose| purpose.site);
             let is_sum = |site: &Option<Site>| matches!(*site, Some(Site::Value(value)) if matches!(function.op(value), Op::Binary(BinaryOp::Add, ..)));
-            let (all, sums) = (Vec::from_iter(sites), 50 - capabilities(features).vector_registers as usize);
+            let (all, sums) = (Vec::from_iter(sites), 50 - capabilities(features).vector_registers);
             let different: HashSet<_> = all.iter().copied().filter(is_sum).collect();
             assert!(different.len() >= sums && all.len() <= different.len() + 4, "{features}, {role:?}: {all:?}");
         }
