@@ -16,10 +16,14 @@ thread_local! {
 
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// Of the whole process.
+/// Of the whole process, without the large blocks, of which the runtime keeps a varying number for reuse.
 #[cfg(target_os = "linux")]
 pub fn heap_bytes() -> usize {
     HEAP_BYTES.load(Relaxed)
+}
+
+fn counted(layout: Layout) -> usize {
+    if layout.size() < 64 << 10 { layout.size() } else { 0 }
 }
 
 struct Counting;
@@ -31,13 +35,13 @@ static COUNTING: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
+        HEAP_BYTES.fetch_add(counted(layout), Relaxed);
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        HEAP_BYTES.fetch_sub(counted(layout), Relaxed);
         // SAFETY: the caller's promises are the same.
         unsafe { System.dealloc(start, layout) }
     }

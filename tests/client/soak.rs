@@ -37,7 +37,7 @@ struct Soak {
     refused: AtomicUsize,
 }
 
-/// Bytes on the heap, bytes of code, mappings, and resident bytes.
+/// Bytes in small blocks of the heap, bytes of code, mappings, and resident bytes.
 type Usage = [usize; 4];
 
 #[test]
@@ -56,7 +56,7 @@ fn results_are_right_and_memory_is_level() {
             if rounds == 2 {
                 usual = now;
             }
-            let bounds = [usual[0] + (8 << 20), usual[1] + (1 << 20), usual[2] + 200, usual[3] + (200 << 20)];
+            let bounds = [usual[0] + (4 << 20), usual[1] + (1 << 20), usual[2] + 200, usual[3] + (200 << 20)];
             assert!(rounds < 2 || now.iter().zip(bounds).all(|(&now, bound)| now <= bound), "{now:?} after {usual:?}");
         }
         let (checked, refused) = (soak.checked.load(Relaxed), soak.refused.load(Relaxed));
