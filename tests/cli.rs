@@ -519,3 +519,40 @@ fn compile_writes_webassembly() {
     folder.fails(&format!("{compile} -o m.wasm --target avx2"), 1, "WebAssembly has no feature set avx2");
     folder.fails("compile add.fl -o m.flm --relaxed-simd", 1, "need --emit wasm");
 }
+
+#[test]
+fn explain_prints_a_table_or_json_and_writes_a_page() {
+    let folder = Folder::new();
+    let explain = "explain add.fl --input x=x.npy --no-timing";
+    assert!(folder.succeeds(explain).contains("    y: add over 2×3, from line 2\n"));
+    let json = folder.succeeds(&format!("{explain} --json --html page.html"));
+    let report: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert_eq!((&report["summary"]["bytes_moved"], &report["codes"]), (&60.into(), &serde_json::Value::Null));
+    assert!(String::from_utf8(folder.read("page.html")).unwrap().contains(r#""name":"asm""#));
+    assert!(folder.succeeds(&format!("{explain} --json --stages")).contains(r#""name":"asm""#));
+
+    folder.fails(&format!("{explain} --stages"), 2, "--json");
+    folder.fails(&format!("{explain} --html nowhere/page.html"), 1, "cannot write nowhere/page.html");
+    folder.fails(&format!("{explain} --backend interpreter"), 1, "the interpreter has no kernels");
+    folder.succeeds("compile add.fl -o add.flm");
+    folder.fails("explain add.flm", 1, "a function from a module has no graph");
+}
+
+#[test]
+fn the_manuals_slow_graph_is_explained_and_cured() {
+    let manual = include_str!("../docs/debugging.md").replace("\r\n", "\n");
+    let section = manual.split("\n## ").find(|section| section.starts_with("A slow graph")).unwrap();
+    let after = |start: &str| Vec::from_iter(section.lines().filter_map(|line| line.strip_prefix(start)));
+    let slow = section.split("```\n").find(|block| block.starts_with("func ")).unwrap();
+    let cured = slow.replace(after("-  ")[0], after("+  ")[0]);
+
+    let (folder, commands) = (Folder::new(), after("$ fuselift "));
+    let operations = [slow, &cured].map(|function| {
+        folder.write("gravity.fl", function);
+        commands.iter().for_each(|command| _ = folder.succeeds(command));
+        let json = folder.succeeds(&format!("{} --no-timing --json", commands[0]));
+        assert_eq!(json.contains("The pow at line 4 is"), function == slow);
+        serde_json::from_str::<serde_json::Value>(&json).unwrap()["summary"]["operations"].as_u64().unwrap()
+    });
+    assert!(operations[0] > 4 * operations[1]);
+}

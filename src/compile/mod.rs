@@ -31,11 +31,6 @@ pub(crate) use cached::ExecutableCache;
 pub use dump::Stage;
 pub use journal::{Recompile, Statistics};
 pub use options::{Backend, CompileOptions};
-#[allow(unused_imports)]
-pub(crate) use {
-    crate::lines::Line,
-    inspect::{CodeFacts, Inspection},
-};
 
 use crate::backend::{Emitter, MachineCode};
 use crate::cache::{KernelCache, Key, Subject};

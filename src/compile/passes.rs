@@ -2,6 +2,7 @@
 
 use fuselift_ir::{Error, ErrorKind, Result};
 
+pub use super::inspect::CodeFacts;
 pub use super::plan::{Part, Work};
 use super::{Backend, CompileOptions};
 use crate::kernel::Kernel;

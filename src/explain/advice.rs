@@ -5,7 +5,7 @@ use fuselift_ir::{DType, NodeId, Op};
 use super::access::{Access, Walk};
 use super::arithmetic::Share;
 use super::kernels::TensorUse;
-use super::names::{Names, op_name};
+use super::names::{Names, is_copy, op_name};
 use super::outline::{Kind, Node, Outline, Unit};
 use super::tally::Tally;
 use super::words::{listed, percent, printable};
@@ -17,10 +17,9 @@ const NOTABLE_TENSOR: f64 = 0.05;
 const NOTABLE_FUNCTION: f64 = 0.3;
 /// A function of so many operations is costly.
 const COSTLY: f64 = 10.0;
-/// Scalar code and idle threads matter in a launch of so many bytes.
-const WORTH_VECTORS: f64 = 1024.0;
+/// Obstacles matter in a launch of so many bytes, and idle threads in one of the second.
+const WORTH_TUNING: f64 = 4096.0;
 const WORTH_THREADS: f64 = 4e6;
-const MANY_SPILLS: usize = 32;
 
 #[derive(Clone)]
 pub struct Advice {
@@ -50,31 +49,27 @@ pub struct Adviser<'a> {
 }
 
 impl Adviser<'_> {
-    pub fn advise(&self, spills: usize, threads: usize) -> Vec<Advice> {
+    /// `threads` is how many a call may use.
+    pub fn advise(&self, threads: usize) -> Vec<Advice> {
         let Some(sample) = &self.tally.largest else { return Vec::new() };
-        let is_alone = sample.threads < threads && sample.bytes >= WORTH_THREADS && self.unit.kind != Kind::Callback;
-        let notable = |(_, used): &(_, &TensorUse)| used.bytes > self.tally.total.bytes() * NOTABLE_TENSOR;
-        let tensors = self.unit.tensors().zip(self.tensors).filter(notable);
-        let obstacles = tensors.filter_map(|(node, used)| self.on_access(node, used)).chain(
-            [
-                self.on_scalar_code().filter(|_| sample.bytes >= WORTH_VECTORS),
-                self.on_unpacked_weights(),
-                is_alone.then(|| format!("Its work divides among only {} of {threads} threads.", sample.threads)),
-                (spills >= MANY_SPILLS).then(|| {
-                    format!("More values are alive at once than there are registers, so it has {spills} spills.")
-                }),
-            ]
-            .into_iter()
-            .flatten(),
-        );
-        let arithmetic = [self.on_costly_function(), self.on_wide_floats()].into_iter().flatten();
-        let about = |topic| move |text| Advice { topic, text };
-        let needless = self.on_callback().or_else(|| self.on_copy()).map(about(Topic::Needless));
-        needless
-            .into_iter()
-            .chain(obstacles.map(about(Topic::Obstacle)))
-            .chain(arithmetic.map(about(Topic::Arithmetic)))
-            .collect()
+        let mut advice = Vec::new();
+        let mut add = |topic, text: Option<String>| advice.extend(text.map(|text| Advice { topic, text }));
+        add(Topic::Needless, self.on_callback().or_else(|| self.on_copy()));
+        if sample.bytes >= WORTH_TUNING {
+            let is_notable = |(_, used): &(_, &TensorUse)| used.bytes > self.tally.total.bytes() * NOTABLE_TENSOR;
+            for (node, used) in self.unit.tensors().zip(self.tensors).filter(is_notable) {
+                add(Topic::Obstacle, self.on_access(node, used));
+            }
+            add(Topic::Obstacle, self.on_scalar_code());
+            add(Topic::Obstacle, self.on_unpacked_weights());
+        }
+        if sample.threads == 1 && threads > 1 && sample.bytes >= WORTH_THREADS && self.unit.kind == Kind::Routine {
+            let text = "It runs on one thread: only the axes that it does not run along are shared out.";
+            add(Topic::Obstacle, Some(text.to_owned()));
+        }
+        add(Topic::Arithmetic, self.on_costly_function());
+        add(Topic::Arithmetic, self.on_wide_floats());
+        advice
     }
 
     fn mention(&self, node: NodeId) -> String {
@@ -137,7 +132,7 @@ impl Adviser<'_> {
                 "It is scalar code: a position, or the choice between pieces of a concat or a pad, \
                  does not step evenly along its innermost loop."
             }
-            _ => "It is scalar code: its innermost loop is shorter than a vector. A longer last axis would get vectors.",
+            _ => "It is scalar code: its innermost loop is shorter than a vector.",
         }
         .to_owned())
     }
@@ -175,9 +170,7 @@ impl Adviser<'_> {
         let mut places: Vec<String> = nodes.map(|&node| self.names.place(self.unit.scope, node)).collect();
         places.dedup();
         let cure = match name {
-            "pow" if dtype.is_float() => {
-                " A literal exponent from 1 to 4 becomes products, and sqrt is one instruction."
-            }
+            "pow" if dtype.is_float() => " Products, sqrt and rsqrt take far fewer, if they can make the power.",
             "div" | "floor_div" | "rem" | "mod" if dtype.is_integer() => " A constant divisor takes fewer.",
             _ => "",
         };
@@ -211,7 +204,7 @@ impl Adviser<'_> {
     }
 
     fn on_copy(&self) -> Option<String> {
-        let is_copy = self.unit.nodes.iter().all(|&node| is_view(self.op(node)) || self.unit.loads.contains(&node));
+        let is_copy = self.unit.nodes.iter().all(|&node| is_copy(self.outline.graph(self.unit.scope), node));
         let (&[source], &[(copy, Some(reason))], true) = (&self.unit.loads[..], &self.unit.stores[..], is_copy) else {
             return None;
         };

@@ -3,11 +3,11 @@
 use fuselift_ir::{Graph, NodeId, Op};
 use rustc_hash::FxHashMap;
 
-use super::names::{Names, op_name};
+use super::names::Names;
 use super::outline::{Kind, Outline, Step, Unit};
 use super::tally::Tally;
 use super::words::{capitalised, listed};
-use crate::fuse::{Reason, is_reduction, is_view};
+use crate::fuse::{Group, Reason, is_view};
 
 pub struct Boundary {
     /// The value that passes through memory. Without one, `from` and `to` just run one after the other.
@@ -98,7 +98,7 @@ impl Finder<'_> {
             ),
             Reason::ReducedAcrossPieces => (
                 "reduced_across_pieces",
-                format!("{value} is made of pieces, and the loops of {users} reduce or multiply across them"),
+                format!("{value} is stored because it is made of pieces, and the loops of {users} reduce across them"),
             ),
             _ => self.why_not_computed_in_place(unit, node, reason, &loaders, &users),
         })
@@ -112,50 +112,49 @@ impl Finder<'_> {
         loaders: &[&Unit],
         users: &str,
     ) -> Cause {
-        let value = self.mention(node);
-        let reduces = is_reduction(self.graph.op(node));
-        match loaders {
+        let (value, is_reduced) = (self.mention(node), self.is_reduced(unit, node));
+        let (code, rest) = match loaders {
             [only] if only.multiplies() && unit.multiplies() => (
                 "two_products",
-                format!("{value} comes from one product and {users} from another; only attention's two share a kernel"),
+                format!("passes from one product to another, {users}. Only attention's share a kernel"),
             ),
-            [only] if only.multiplies() && reduces => (
+            [only] if only.multiplies() && is_reduced || unit.multiplies() && only.kind == Kind::Reduction => (
                 "product_and_reduction",
-                format!("{value} is a reduction, and the product in {users} shares its kernel with none"),
+                format!("is stored for {users}, since a product shares its kernel with no other reduction"),
             ),
             [only] if only.multiplies() => (
                 "reused_by_product",
-                format!(
-                    "{value} is computed once and stored, since the product in {users} uses each element many times"
-                ),
+                format!("is computed once and stored, since {users} uses each element many times"),
             ),
-            [only] if unit.multiplies() && only.kind == Kind::Reduction => (
-                "product_and_reduction",
-                format!(
-                    "{value} comes from a product, which shares no kernel with a reduction such as that in {users}"
-                ),
-            ),
-            _ if reason == Reason::Output => (
-                "output",
-                format!("{value} is an output, so it is in memory anyway, and is read from there for {users}"),
-            ),
-            [_] if reason == Reason::MisalignedReduction && !unit.multiplies() => (
+            [_] if is_reduced && reason != Reason::SharedReduction => (
                 "misaligned_reduction",
-                format!("{value} reduces along other axes than the loops of {users} can, so it must be complete first"),
+                format!("must be complete first: the loops of {users} do not run along the axes that it reduces"),
+            ),
+            _ if reason == Reason::Output => ("output", format!("is an output, and is read from there for {users}")),
+            _ if is_reduced => ("shared_reduction", format!("is a reduction that is used in several ways, by {users}")),
+            [_] if self.is_used_within(unit, node) => (
+                "several_users",
+                format!("is used in its own kernel too, so it is stored for {users}, not computed again"),
             ),
             [_] if unit.multiplies() => (
                 "product_rearranged",
-                format!("{value} comes from a product, and {users} takes its elements in pieces, or more than once"),
+                format!("is stored: a product gives each element once, and {users} takes them in pieces or repeatedly"),
             ),
-            _ if reduces && !unit.multiplies() => {
-                ("shared_reduction", format!("{value} is a reduction that is used in more than one way, by {users}"))
-            }
-            [_] if !self.is_used_within(unit, node) => (
+            [_] => (
                 "costly_to_repeat",
-                format!("{value} is computed once and stored, since {users} uses each element more than once"),
+                format!("is computed once and stored, since {users} may use each element repeatedly"),
             ),
-            _ => ("several_users", format!("{value} is computed once and stored, not again for {users}")),
-        }
+            _ => ("several_users", format!("is computed once and stored, not again for each of {users}")),
+        };
+        (code, format!("{value} {rest}"))
+    }
+
+    /// Whether it has one element for each row of a reduction that is no product.
+    fn is_reduced(&self, unit: &Unit, node: NodeId) -> bool {
+        let group = unit.fused.as_ref().map(|fused| fused.group).filter(|_| unit.kind == Kind::Reduction);
+        group.is_some_and(|Group { roots, domain, .. }| {
+            roots.iter().any(|root| root.node == node && !root.index.iter().any(|dim| domain.reaches_inside(dim)))
+        })
     }
 
     fn is_used_within(&self, unit: &Unit, node: NodeId) -> bool {
@@ -168,7 +167,13 @@ impl Finder<'_> {
             Op::Opaque(_) => ("callback", "is a callback".to_owned()),
             Op::Read(_) => ("sizes_from_data", "takes sizes from it".to_owned()),
             Op::Loop(_) | Op::Branch(_) => ("control_flow", "has kernels of its own".to_owned()),
-            op => ("routine", format!("runs by itself, as every {} does", op_name(op))),
+            op => (
+                "routine",
+                format!(
+                    "runs by itself, since each step of a {} depends on others",
+                    op.name().trim_start_matches("arg")
+                ),
+            ),
         }
     }
 
@@ -191,7 +196,7 @@ impl Finder<'_> {
                 ("product", "a product shares its kernel only with what is computed from it".to_owned())
             }
             (Some(one), Some(other)) => {
-                let loops = |group: &crate::fuse::Group| {
+                let loops = |group: &Group| {
                     let sizes = |axes: &[usize]| Vec::from_iter(axes.iter().map(|&at| group.domain.extent(at).clone()));
                     let reduced = Vec::from_iter(group.domain.axes().into_iter().map(|at| group.domain.is_inner(at)));
                     (sizes(&group.domain.axes()), reduced)
@@ -207,8 +212,7 @@ impl Finder<'_> {
                     }
                     _ => (
                         "not_paired",
-                        "fusion pairs a value only with the latest kernel of its shape that can run early enough"
-                            .to_owned(),
+                        "a value joins only the latest kernel of its shape, if that runs in time".to_owned(),
                     ),
                 }
             }

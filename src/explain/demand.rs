@@ -1,15 +1,15 @@
 //! What one launch has to do: the bytes that it moves, those that fusion saves it, and its arithmetic.
 
-use fuselift_ir::{Dim, Graph, NodeId, Op, Symbol};
+use fuselift_ir::{NodeId, Op};
 use rustc_hash::FxHashMap;
 
 use super::arithmetic::{Arithmetic, Counter, Share};
 use super::outline::{Fused, Outline, Unit};
 use super::reach::Reach;
+use super::sizes::Sizes;
 use crate::compile::passes::Part;
 use crate::fuse::{is_reduction, is_view};
 use crate::kernel::{Argument, Expr, Memory, Storage};
-use crate::runtime::View;
 
 #[derive(Clone, Default)]
 pub struct Demand {
@@ -46,57 +46,6 @@ impl Demand {
     }
 }
 
-/// The values of the graphs' symbols, so far as the call has shown them.
-pub struct Sizes(FxHashMap<Symbol, i64>);
-
-impl Sizes {
-    pub fn of_inputs(graph: &Graph, inputs: &[View]) -> Sizes {
-        let mut sizes = Sizes(FxHashMap::default());
-        for (declared, given) in graph.signature().inputs.iter().zip(inputs) {
-            declared.ty.shape.iter().zip(given.shape()).for_each(|(size, &value)| sizes.learn(size, value as i64));
-            let values = declared.host_values.iter().enumerate();
-            sizes.0.extend(values.filter_map(|(at, symbol)| Some((symbol.clone(), given.integer_at(at)?))));
-        }
-        sizes
-    }
-
-    /// A size that depends on data shows only in the arguments of launches.
-    pub fn learn_from(&mut self, graph: &Graph, unit: &Unit, arguments: &[i64]) {
-        if let Some(fused) = &unit.fused {
-            for (argument, &value) in fused.bindings.arguments.iter().zip(arguments) {
-                if let Argument::Size(size) = argument {
-                    self.learn(size, value);
-                }
-            }
-        } else if let (Some(&last), Some(sizes)) = (graph.operands(unit.nodes[0]).last(), arguments.get(2..)) {
-            graph.ty(last).shape.iter().zip(sizes).for_each(|(size, &value)| self.learn(size, value));
-        }
-    }
-
-    /// The node's shape, unless the call has not shown one of its sizes.
-    pub fn shape(&self, part: &Part, node: NodeId) -> Option<Vec<i64>> {
-        part.graph.ty(node).shape.iter().map(|size| self.value(part, size)).collect()
-    }
-
-    fn elements(&self, part: &Part, node: NodeId) -> Option<f64> {
-        part.graph.ty(node).shape.iter().map(|size| Some(self.value(part, size)? as f64)).product()
-    }
-
-    fn bytes(&self, part: &Part, node: NodeId) -> Option<f64> {
-        Some(self.elements(part, node)? * part.graph.ty(node).dtype.size() as f64)
-    }
-
-    fn learn(&mut self, size: &Dim, value: i64) {
-        // Each graph has its own abbreviations, so those are looked up there.
-        self.0.extend(size.as_symbol().filter(|symbol| symbol.name().is_some()).map(|symbol| (symbol.clone(), value)));
-    }
-
-    fn value(&self, part: &Part, size: &Dim) -> Option<i64> {
-        let meaning = |symbol: &Symbol| part.abbreviations.iter().find(|(own, _)| own == symbol);
-        size.evaluate(&|symbol| self.0.get(symbol).copied().or_else(|| self.value(part, &meaning(symbol)?.1)))
-    }
-}
-
 pub struct Estimator<'a> {
     pub outline: &'a Outline<'a>,
     pub sizes: Sizes,
@@ -106,7 +55,7 @@ pub struct Estimator<'a> {
 impl Estimator<'_> {
     pub fn demand(&mut self, number: usize, arguments: &[i64]) -> Demand {
         let unit = &self.outline.units[number];
-        self.sizes.learn_from(self.outline.graph(unit.scope), unit, arguments);
+        self.sizes.learn_from(self.outline.scopes[unit.scope].part, unit, arguments);
         match &unit.fused {
             Some(fused) => Demand { unfused_bytes: self.unfused_bytes(number), ..self.fused(unit, fused, arguments) },
             None => self.apart(unit),

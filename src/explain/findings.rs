@@ -1,11 +1,11 @@
 //! The few things to look at first.
 
-use super::advice::Topic;
+use super::advice::{Advice, Topic};
 use super::boundaries::Boundary;
-use super::kernels::{KernelReport, TensorUse};
+use super::kernels::TensorUse;
 use super::limits::Bound;
 use super::outline::Kind;
-use super::report::Report;
+use super::report::{Measured, Report};
 use super::words::{self, counted, percent};
 use crate::compile::passes::Passes;
 
@@ -16,6 +16,8 @@ const NOTABLE_SHARE: f64 = 0.15;
 const NEAR_THE_LIMIT: f64 = 0.7;
 /// A stored value matters from this share of a kernel's bytes on.
 const NOTABLE_VALUE: f64 = 0.4;
+/// Calls are unsteady if the median is so many times the fastest.
+const NOISY: f64 = 1.5;
 /// Time outside kernels matters from this share of a call on, and from so many seconds.
 const NOTABLE_OUTSIDE: (f64, f64) = (0.3, 20e-6);
 
@@ -31,11 +33,11 @@ pub fn findings(report: &Report, passes: &Passes) -> Vec<Finding> {
             .then(|| "Fusion is off, so each op is a kernel, and each value goes through memory.".to_owned()),
         (!passes.vectorizes).then(|| "Vectors are off, so each kernel is scalar code.".to_owned()),
         why_cranelift.map(|cause| format!("Cranelift made every kernel, in vectors of at most 128 bits: {cause}.")),
+        on_noise(report),
         on_time_outside(report),
     ];
-    let total = report.total(KernelReport::cost);
     let on_set = |(rank, kernels): (usize, Vec<usize>)| {
-        let share = kernels.iter().map(|&number| report.kernels[number].cost()).sum::<f64>() / total;
+        let share = kernels.iter().map(|&number| report.kernels[number].cost()).sum::<f64>() / report.cost;
         let text =
             (share >= NOTABLE_SHARE || rank == 0 && share > 0.0).then(|| on_kernels(report, &kernels, share))??;
         Some(Finding { text, kernels })
@@ -44,9 +46,16 @@ pub fn findings(report: &Report, passes: &Passes) -> Vec<Finding> {
     general.chain(report.folded().into_iter().take(MOST_KERNELS).enumerate().filter_map(on_set)).collect()
 }
 
+fn on_noise(report: &Report) -> Option<String> {
+    let Measured { call_seconds, best_seconds, .. } = *report.measured.as_ref()?;
+    (call_seconds > best_seconds * NOISY).then(|| {
+        format!("The times are unsteady: the fastest call took {}. Is the machine busy?", words::seconds(best_seconds))
+    })
+}
+
 fn on_time_outside(report: &Report) -> Option<String> {
     let call = report.measured.as_ref()?.call_seconds;
-    let outside = call - report.total(KernelReport::cost);
+    let outside = call - report.cost;
     (outside > call * NOTABLE_OUTSIDE.0 && outside > NOTABLE_OUTSIDE.1).then(|| {
         let launches = counted(report.total(|kernel| kernel.launches as f64) as u64, "launch");
         format!(
@@ -56,21 +65,29 @@ fn on_time_outside(report: &Report) -> Option<String> {
     })
 }
 
+/// The advice for a set of equal kernels that their times, if they have any, do not make moot.
+pub fn relevant_advice<'a>(report: &'a Report, set: &[usize]) -> impl Iterator<Item = &'a Advice> {
+    let kernel = &report.kernels[set[0]];
+    let limit = kernel.limit.zip(report.fraction_of_limit(set));
+    kernel.advice.iter().filter(move |advice| match (advice.topic, limit) {
+        (Topic::Needless, _) | (_, None) => true,
+        (Topic::Obstacle, Some((_, fraction))) => fraction < NEAR_THE_LIMIT,
+        (Topic::Arithmetic, Some((limit, _))) => limit.bound == Bound::Arithmetic,
+    })
+}
+
 /// Without times, there is nothing to say of kernels that have no advice.
 fn on_kernels(report: &Report, set: &[usize], share: f64) -> Option<String> {
     let (number, kernel) = (set[0], &report.kernels[set[0]]);
     let noun = if kernel.kind == Kind::Callback { "Callback" } else { "Kernel" };
     let others = if set.len() > 1 { format!(", with {} like it,", set.len() - 1) } else { String::new() };
     let subject = format!("{noun} {number} ({}){others}", kernel.mention);
-    let advice = |topics: &[Topic]| -> Vec<String> {
-        kernel.advice.iter().filter(|own| topics.contains(&own.topic)).map(|own| own.text.clone()).collect()
-    };
+    let advice = Vec::from_iter(relevant_advice(report, set).map(|advice| advice.text.clone()));
     if kernel.seconds.is_none() {
-        let advice = advice(&[Topic::Needless, Topic::Obstacle, Topic::Arithmetic]);
         return (!advice.is_empty()).then(|| format!("{subject} does much of the work. {}", advice.join(" ")));
     }
     let takes = format!("{subject} takes {} of the time", percent(share));
-    let mut sentences = advice(&[Topic::Needless]);
+    let mut sentences = advice;
     let opening = match kernel.limit.zip(report.fraction_of_limit(set)) {
         None => format!("{takes}."),
         Some((limit, _)) if limit.bound == Bound::Overhead => {
@@ -78,13 +95,8 @@ fn on_kernels(report: &Report, set: &[usize], share: f64) -> Option<String> {
             format!("{takes}, in {} of only {each}: too little work to repay a launch.", counted(launches, "launch"))
         }
         Some((limit, fraction)) => {
-            let obstacles = advice(if fraction < NEAR_THE_LIMIT { &[Topic::Obstacle] } else { &[] });
-            let is_explained = !obstacles.is_empty();
-            sentences.extend(obstacles);
-            match limit.bound {
-                Bound::Arithmetic => sentences.extend(advice(&[Topic::Arithmetic])),
-                _ if !is_explained => sentences.extend(on_stored_value(report, number)),
-                _ => {}
+            if sentences.is_empty() && limit.bound == Bound::Memory {
+                sentences.extend(on_stored_value(report, number));
             }
             if sentences.is_empty() && fraction >= NEAR_THE_LIMIT {
                 let less = if limit.bound == Bound::Memory { "fewer bytes" } else { "less arithmetic" };

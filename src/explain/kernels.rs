@@ -13,8 +13,7 @@ use super::names::Names;
 use super::outline::{Kind, Outline, Unit};
 use super::reach::value_in;
 use super::tally::{Sample, Tally, deciding_arguments};
-use crate::compile::CodeFacts;
-use crate::compile::passes::Layout;
+use crate::compile::passes::{CodeFacts, Layout};
 use crate::kernel::{Argument, Nest, Storage};
 use crate::runtime::{Executable, View};
 
@@ -115,7 +114,7 @@ pub fn kernels(
         let walk = compiled.map(|compiled| &compiled.walk);
         let mut reads = tensor_uses(outline, unit, tally, walk);
         let adviser = Adviser { outline, names, unit, tally, walk, tensors: &reads, inputs };
-        let advice = adviser.advise(compiled.map_or(0, |compiled| compiled.facts.spills), executable.team().1);
+        let advice = adviser.advise(executable.team().1);
         let is_new_code = sample.and_then(|sample| sample.code).is_some_and(|code| codes.insert(code));
         kernels.push(KernelReport {
             kind: unit.kind,
@@ -184,7 +183,7 @@ fn tensor_uses(outline: &Outline, unit: &Unit, tally: &Tally, walk: Option<&Walk
     uses
 }
 
-/// Such as `8×128 (384)`: in brackets is what each point reduces over.
+/// Such as `8×128 reducing 384`.
 fn loops(outline: &Outline, unit: &Unit, sample: &Sample) -> String {
     let joined = |sizes: Vec<i64>| match Vec::from_iter(sizes.iter().map(i64::to_string)).join("×") {
         text if text.is_empty() => "1".to_owned(),
@@ -194,10 +193,10 @@ fn loops(outline: &Outline, unit: &Unit, sample: &Sample) -> String {
         let size = |axis: usize| value_in(nest.domain.extent(axis), &sample.arguments).filter(|&size| size != 1);
         let [outer, inner] = [nest.domain.outer_axes(), nest.domain.inner_axes()]
             .map(|axes| Vec::from_iter(axes.into_iter().filter_map(size)));
-        if inner.is_empty() { joined(outer) } else { format!("{} ({})", joined(outer), joined(inner)) }
+        if inner.is_empty() { joined(outer) } else { format!("{} reducing {}", joined(outer), joined(inner)) }
     };
     match (&unit.fused, unit.kind) {
-        (Some(fused), _) => Vec::from_iter(fused.kernel.nests().map(of_nest)).join(", "),
+        (Some(fused), _) => Vec::from_iter(fused.kernel.nests().map(of_nest)).join(", then "),
         (None, Kind::Routine) => {
             joined(deciding_arguments(outline, unit)[1..].iter().map(|&at| sample.arguments[at]).collect())
         }

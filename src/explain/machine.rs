@@ -22,10 +22,11 @@ const UNIT_BYTES: usize = 8 << 10;
 const LARGEST_WORKING_SET: usize = 256 << 20;
 /// From here on, stores past the caches are tried too.
 const STREAMING_BYTES: usize = 8 << 20;
-/// A trial is long enough to hide the start of its threads. The best of several counts.
-const SHORTEST_TRIAL: Duration = Duration::from_micros(200);
-const TRIALS: usize = 5;
-const TIME_FOR_TRIALS: Duration = Duration::from_millis(20);
+/// A trial is long enough to hide the start of its threads. The best of a few counts. Those that some
+/// thread did not come to in time are made again, while there is time.
+const SHORTEST_TRIAL: Duration = Duration::from_micros(300);
+const TRIALS: usize = 4;
+const TIME_FOR_TRIALS: Duration = Duration::from_millis(25);
 
 /// In bytes a second. A copy counts what it reads and what it writes.
 #[derive(Clone, Copy)]
@@ -86,12 +87,13 @@ impl<'a> Machine<'a> {
                 rates.lane_bytes[class as usize] =
                     passes * (threads * probes::chains(capabilities) * capabilities.vector_bytes) as f64;
             }
+            rates.lane_bytes[Class::Any as usize] = rates.lane_bytes.into_iter().fold(0.0, f64::max);
             self.rates.insert(threads, rates);
         }
         Ok(self.rates[&threads].lane_bytes)
     }
 
-    /// The working set is rounded down to its first two bits, so that few sizes are measured, and none slower than its own.
+    /// The working set is rounded down to its first two bits, so that few sizes are measured.
     pub fn bandwidth(&mut self, threads: usize, working_set: f64) -> Result<Bandwidth> {
         self.arithmetic(threads)?;
         let units = ((working_set as usize).min(LARGEST_WORKING_SET) / threads / UNIT_BYTES).max(1);
@@ -115,7 +117,7 @@ impl<'a> Machine<'a> {
         let bandwidth = Bandwidth {
             write: best(stores.iter().copied().map(Transfer::Write).collect())?,
             copy: best(stores.iter().copied().map(Transfer::Copy).collect())?,
-            read: best(vec![Transfer::Read])?,
+            read: best(vec![Transfer::Read { streams: 1 }, Transfer::Read { streams: 4 }])?,
         };
         self.rates.entry(threads).or_default().bandwidths.insert(bytes, bandwidth);
         Ok(bandwidth)
@@ -135,29 +137,29 @@ impl<'a> Machine<'a> {
     /// Each thread runs the probe on `share` bytes of its own.
     fn passes_a_second(&mut self, probe: &Function, threads: usize, share: usize) -> Result<f64> {
         let code = crate::cache::load(&best_emitter(self.features).compile(probe, self.features).map_err(internal)?)?;
-        let mut passes = 1;
-        while self.trial(&code, threads, share, passes) < SHORTEST_TRIAL {
-            passes *= 2;
-        }
-        let (mut best, start) = (0.0, Instant::now());
-        for _ in (0..TRIALS).take_while(|&trial| trial == 0 || start.elapsed() < TIME_FOR_TRIALS) {
-            let mut time = self.trial(&code, threads, share, passes);
-            // What ended the search above may have been an interruption.
-            while time < SHORTEST_TRIAL / 2 {
-                passes *= 2;
-                time = self.trial(&code, threads, share, passes);
+        let (mut passes, mut best, start) = (1, 0.0, Instant::now());
+        let (mut trials, mut whole_trials) = (0, 0);
+        while trials < TRIALS || whole_trials < TRIALS && start.elapsed() < TIME_FOR_TRIALS {
+            match self.trial(&code, threads, share, passes) {
+                (time, _) if time < SHORTEST_TRIAL => passes *= 2,
+                (time, is_whole) => {
+                    best = f64::max(best, passes as f64 / time.as_secs_f64());
+                    (trials, whole_trials) = (trials + 1, whole_trials + usize::from(is_whole));
+                }
             }
-            best = f64::max(best, passes as f64 / time.as_secs_f64());
         }
         Ok(best)
     }
 
-    fn trial(&mut self, code: &Code, threads: usize, share: usize, passes: i64) -> Duration {
+    /// How long it took, and whether each thread did its own part.
+    fn trial(&mut self, code: &Code, threads: usize, share: usize, passes: i64) -> (Duration, bool) {
         let first = self.memory.bytes_mut()[..threads * share].as_mut_ptr().expose_provenance();
         let claims: Vec<AtomicBool> = (0..threads).map(|_| false.into()).collect();
+        let is_whole = AtomicBool::new(true);
         // A thread starts on its own part, as in a kernel, and takes over those that nobody has come for.
         let work = |seat: usize| {
             for part in (seat..threads).chain(0..seat).filter(|&part| !claims[part].swap(true, Ordering::Relaxed)) {
+                is_whole.fetch_and(part == seat, Ordering::Relaxed);
                 let arguments = [(first + part * share) as i64, share as i64, passes];
                 // SAFETY: a probe stays within its part, which is aligned to a cache line and claimed by one thread.
                 unsafe { code.call(arguments.as_ptr(), std::ptr::null_mut(), 0, 1) };
@@ -169,6 +171,6 @@ impl<'a> Machine<'a> {
         } else {
             self.team.share(threads, &work)
         }
-        start.elapsed()
+        (start.elapsed(), is_whole.into_inner())
     }
 }

@@ -22,6 +22,7 @@ mod page;
 mod probes;
 mod reach;
 mod report;
+mod sizes;
 mod stages;
 mod tally;
 mod text;

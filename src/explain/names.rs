@@ -1,12 +1,15 @@
 //! What to call nodes and kernels, in the user's terms.
 
-use fuselift_ir::{Graph, NodeId, Op, Origin};
+use fuselift_ir::{Graph, NodeId, Op, Origin, SourceId};
 use rustc_hash::FxHashMap;
 
-use super::outline::{Outline, Unit};
-use super::words::{listed, printable};
+use super::outline::{Outline, Scope, Unit};
+use super::words::{listed, printable, shortened};
 use crate::fuse::{is_reduction, is_view};
 use crate::scalar::scalar_text;
+
+/// A sentence may have several names, and a model's are long.
+const LONGEST_MENTION: usize = 36;
 
 pub struct Names<'a> {
     outline: &'a Outline<'a>,
@@ -23,35 +26,52 @@ enum Label {
 
 impl<'a> Names<'a> {
     pub fn of(outline: &'a Outline) -> Names<'a> {
-        let mut labels: Vec<Label> = Vec::new();
+        let mut names = Names { outline, labels: Vec::new() };
         for scope in &outline.scopes {
-            let (graph, first) = (&scope.part.graph, labels.len());
-            let last_of_source: FxHashMap<_, _> = graph.nodes().map(|node| (graph.source(node), node)).collect();
-            for node in graph.nodes() {
-                let source = graph.describe_source(graph.source(node));
-                // A rewrite gives all of its nodes one source, whose name is for the last.
-                let name = source.name.as_ref().filter(|_| last_of_source[&graph.source(node)] == node);
-                labels.push(match (graph.op(node), name, scope.parent) {
-                    (Op::Input(position), _, None) => Label::Given(graph.signature().inputs[*position].name.clone()),
-                    (Op::Scalar(dtype, bits), ..) => Label::Given(scalar_text(*bits, *dtype)),
-                    (_, Some(name), _) => Label::Given(name.to_string()),
-                    (Op::Input(position), _, Some((holder, inputs))) => {
-                        labels[outline.number(holder.scope, inputs[*position])].clone()
-                    }
-                    _ => by_origin(graph, node, &source.origin),
-                });
-            }
-            // An output that is only numbered, as a traced function's is, says less than its line.
-            for (node, output) in graph.outputs().iter().zip(&graph.signature().outputs) {
-                let is_traced = matches!(graph.describe_source(graph.source(*node)).origin, Origin::Line { .. });
-                if let (label @ Label::Described(_), None, false) =
-                    (&mut labels[first + node.index()], scope.parent, is_traced)
-                {
-                    *label = Label::Given(output.name.clone());
-                }
-            }
+            let labels = names.labels_of(scope);
+            names.labels.extend(labels);
         }
-        Names { outline, labels }
+        names
+    }
+
+    /// The scopes before this one have theirs.
+    fn labels_of(&self, scope: &Scope) -> Vec<Label> {
+        let (graph, mut labels) = (&scope.part.graph, Vec::new());
+        let given = given_names(scope);
+        let source_of = |node| graph.describe_source(graph.source(node));
+        // A rewrite gives all of its nodes one source, and a model's node becomes several. Names are for the last.
+        let last_of_source: FxHashMap<_, _> = graph.nodes().map(|node| (graph.source(node), node)).collect();
+        let in_model =
+            |node| if let Origin::Node(name) = &source_of(node).origin { Some((&**name, node)) } else { None };
+        let last_in_model: FxHashMap<_, _> =
+            graph.nodes().filter(|&node| !is_view(graph.op(node))).filter_map(in_model).collect();
+        for node in graph.nodes() {
+            let (op, model) = (graph.op(node), in_model(node).map(|(name, _)| name));
+            // Exporters name a value after its node, as in `/dense/Add_output_0`.
+            let is_own = |name: &&str| model.is_none_or(|model| !name.starts_with(&format!("{model}_output")));
+            let name = given.get(&graph.source(node)).copied().filter(|_| last_of_source[&graph.source(node)] == node);
+            labels.push(match (op, name.filter(is_own), scope.parent, model) {
+                (Op::Input(position), _, None, _) => Label::Given(graph.signature().inputs[*position].name.clone()),
+                (Op::Scalar(dtype, bits), ..) => Label::Given(scalar_text(*bits, *dtype)),
+                (_, Some(name), ..) => Label::Given(name.to_owned()),
+                (Op::Input(position), _, Some((holder, inputs)), _) => {
+                    self.labels[self.outline.number(holder.scope, inputs[*position])].clone()
+                }
+                (.., Some(model)) if is_view(op) || is_reduction(op) || last_in_model[model] == node => {
+                    Label::Given(model.to_owned())
+                }
+                (.., Some(model)) => {
+                    Label::Described(format!("{} in {}", op_name(op), shortened(model, LONGEST_MENTION)))
+                }
+                _ if is_view(op) => of_view(graph, node, &labels[graph.operands(node)[0].index()]),
+                (Op::Result(_), ..) => {
+                    let maker = op_name(graph.op(graph.operands(node)[0]));
+                    Label::Described(format!("result of the {maker} at {}", place(&source_of(node).origin)))
+                }
+                _ => Label::Described(format!("{} at {}", op_name(op), place(&source_of(node).origin))),
+            });
+        }
+        labels
     }
 
     /// As it stands alone.
@@ -63,7 +83,7 @@ impl<'a> Names<'a> {
     /// As it stands in a sentence.
     pub fn mention(&self, scope: usize, node: NodeId) -> String {
         match &self.labels[self.outline.number(scope, node)] {
-            Label::Given(name) => format!("`{}`", printable(name)),
+            Label::Given(name) => format!("`{}`", shortened(&printable(name), LONGEST_MENTION)),
             Label::Described(text) => format!("the {}", printable(text)),
         }
     }
@@ -94,16 +114,24 @@ impl<'a> Names<'a> {
         listed(&mentions, 2)
     }
 
-    /// Such as `sum, add*2, mul`: the reductions first, and views only if there is nothing else.
-    pub fn ops(&self, unit: &Unit) -> String {
+    /// Those that do more than move elements, unless it has no others.
+    fn working_nodes(&self, unit: &Unit) -> Vec<NodeId> {
         let graph = self.outline.graph(unit.scope);
-        let mut nodes: Vec<NodeId> = unit.nodes.iter().copied().filter(|&node| !is_view(graph.op(node))).collect();
+        let nodes = Vec::from_iter(unit.nodes.iter().copied().filter(|&node| !is_copy(graph, node)));
+        if nodes.is_empty() { unit.nodes.clone() } else { nodes }
+    }
+
+    /// Such as `sum add*2 mul`, with the reductions first.
+    pub fn ops(&self, unit: &Unit) -> String {
+        let (graph, mut nodes) = (self.outline.graph(unit.scope), self.working_nodes(unit));
+        if is_copy(graph, nodes[0]) {
+            return "copy".to_owned();
+        }
         nodes.sort_by_key(|&node| !is_reduction(graph.op(node)));
         let mut counts: Vec<(&str, usize)> = Vec::new();
-        for &node in if nodes.is_empty() { &unit.nodes } else { &nodes } {
-            let name = if nodes.is_empty() { "copy" } else { op_name(graph.op(node)) };
+        for name in nodes.into_iter().map(|node| op_name(graph.op(node))) {
             match counts.iter_mut().find(|(own, _)| *own == name) {
-                Some((_, count)) => *count += usize::from(!nodes.is_empty()),
+                Some((_, count)) => *count += 1,
                 None => counts.push((name, 1)),
             }
         }
@@ -120,13 +148,18 @@ impl<'a> Names<'a> {
     /// Each line or model node that the unit's nodes came from, once.
     pub fn sources(&self, unit: &Unit) -> Vec<String> {
         let mut sources = Vec::new();
-        for source in unit.nodes.iter().map(|&node| self.place(unit.scope, node)) {
+        for source in self.working_nodes(unit).into_iter().map(|node| self.place(unit.scope, node)) {
             if !sources.contains(&source) {
                 sources.push(source);
             }
         }
         sources
     }
+}
+
+/// Whether a kernel that has the node only moves its elements.
+pub fn is_copy(graph: &Graph, node: NodeId) -> bool {
+    is_view(graph.op(node)) || matches!(graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_))
 }
 
 /// An op as users say it.
@@ -140,15 +173,35 @@ pub fn op_name(op: &Op) -> &str {
     }
 }
 
-fn by_origin(graph: &Graph, node: NodeId, origin: &Origin) -> Label {
-    let op = match graph.op(node) {
-        Op::Result(_) => format!("result of {}", op_name(graph.op(graph.operands(node)[0]))),
-        op => op_name(op).to_owned(),
-    };
-    match (origin, graph.op(node)) {
-        (Origin::Node(name), Op::Constant(_)) => Label::Described(format!("weights of {name}")),
-        (Origin::Node(name), _) => Label::Given(name.to_string()),
-        _ => Label::Described(format!("{op} at {}", place(origin))),
+/// They come from the graph as it was written, since simplifying drops some of the nodes that have them.
+fn given_names<'a>(scope: &Scope<'a>) -> FxHashMap<SourceId, &'a str> {
+    let graph = scope.written;
+    let source_of = |node| graph.describe_source(graph.source(node));
+    let named = graph.nodes().filter_map(|node| Some((graph.source(node), source_of(node).name.as_deref()?)));
+    let mut names = FxHashMap::from_iter(named);
+    for (&node, output) in graph.outputs().iter().zip(&graph.signature().outputs) {
+        // The outputs of a subgraph or of a traced function are only numbered.
+        if scope.parent.is_none() && !matches!(source_of(node).origin, Origin::Line { .. }) {
+            names.entry(graph.source(node)).or_insert(&output.name);
+        }
+    }
+    // The name of a sum or a product is on the reshape that drops its axes.
+    for node in graph.nodes().rev().filter(|&node| matches!(graph.op(node), Op::Reshape(_))) {
+        if let Some(&name) = names.get(&graph.source(node)) {
+            names.entry(graph.source(graph.operands(node)[0])).or_insert(name);
+        }
+    }
+    names
+}
+
+/// A view without a name is known by what it is a view of.
+fn of_view(graph: &Graph, node: NodeId, operand: &Label) -> Label {
+    let is_same = matches!(graph.op(node), Op::Reshape(_)) && graph.ty(node) == graph.ty(graph.operands(node)[0]);
+    match operand {
+        Label::Given(name) => {
+            Label::Described(format!("{} of {name}", if is_same { "copy" } else { graph.op(node).name() }))
+        }
+        described => described.clone(),
     }
 }
 

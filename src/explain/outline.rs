@@ -20,6 +20,8 @@ pub struct Outline<'a> {
 
 pub struct Scope<'a> {
     pub part: &'a Part,
+    /// The graph before it was simplified.
+    pub written: &'a Graph,
     /// The branch or the loop that holds it, and the operands that are its inputs.
     pub parent: Option<(Node, &'a [NodeId])>,
     pub role: &'static str,
@@ -73,9 +75,9 @@ pub enum Kind {
 }
 
 impl<'a> Outline<'a> {
-    pub fn of(passes: &'a Passes) -> Outline<'a> {
+    pub fn of(written: &'a Graph, passes: &'a Passes) -> Outline<'a> {
         let mut walk = Walk { passes, scopes: Vec::new(), units: Vec::new(), nodes: 0 };
-        walk.visit(&passes.root, None, "function");
+        walk.visit(&passes.root, written, None, "function");
         let Walk { mut scopes, mut units, nodes, .. } = walk;
         // The plan numbers routines and callbacks in running order, and the sort is stable.
         units.sort_by_key(|(number, unit)| (unit.kind == Kind::Callback, unit.kind == Kind::Routine, *number));
@@ -124,9 +126,9 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn visit(&mut self, part: &'a Part, parent: Option<(Node, &'a [NodeId])>, role: &'static str) {
+    fn visit(&mut self, part: &'a Part, written: &'a Graph, parent: Option<(Node, &'a [NodeId])>, role: &'static str) {
         let (scope, graph) = (self.scopes.len(), &part.graph);
-        self.scopes.push(Scope { part, parent, role, first_node: self.nodes, steps: Vec::new() });
+        self.scopes.push(Scope { part, written, parent, role, first_node: self.nodes, steps: Vec::new() });
         self.nodes += graph.len();
         for work in part.in_running_order() {
             let order = self.units.len();
@@ -152,9 +154,10 @@ impl<'a> Walk<'a> {
     fn visit_subgraphs(&mut self, part: &'a Part, holder: Node) {
         let roles: &[_] = if let Op::Loop(_) = part.graph.op(holder.id) { &["body"] } else { &["then", "else"] };
         let mut operands = part.graph.operands(holder.id);
-        for (inner, role) in part.inner.get(&holder.id).into_iter().flatten().zip(roles) {
+        let inner = part.inner.get(&holder.id).into_iter().flatten();
+        for ((inner, written), role) in inner.zip(part.graph.op(holder.id).subgraphs()).zip(roles) {
             let (inputs, rest) = operands.split_at(inner.graph.signature().inputs.len());
-            self.visit(inner, Some((holder, inputs)), role);
+            self.visit(inner, written, Some((holder, inputs)), role);
             operands = rest;
         }
     }

@@ -8,11 +8,14 @@ use crate::loops::{Address, BinaryOp, Builder, Function, Lane, Op, Store, Type, 
 use crate::target::Capabilities;
 
 /// How many vectors a step of a memory probe takes. Its length is a multiple of twice that many.
-pub const VECTORS_IN_A_STEP: usize = 8;
+const VECTORS_IN_A_STEP: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub enum Transfer {
-    Read,
+    /// Several streams get more from far memory than one. Their number is a power of two.
+    Read {
+        streams: usize,
+    },
     /// From the first half to the second.
     Copy(Store),
     Write(Store),
@@ -47,22 +50,27 @@ pub fn arithmetic(class: Class, capabilities: Capabilities) -> Function {
 /// Each pass goes once over the memory.
 pub fn memory(transfer: Transfer, capabilities: Capabilities) -> Function {
     let mut b = Builder::new(capabilities);
-    let (ty, zero, base, mut length) = (vector(Lane::I32, capabilities), b.word(0), b.argument(0), b.argument(1));
-    let mut target = base;
-    if let Transfer::Copy(_) = transfer {
-        length = b.word_op_with(WordOp::ShiftRight, length, 1);
-        target = b.word_op(WordOp::Add, base, length);
-    }
+    let (ty, zero, base, whole) = (vector(Lane::I32, capabilities), b.word(0), b.argument(0), b.argument(1));
+    let (parts, streams) = match transfer {
+        Transfer::Read { streams } => (streams, streams),
+        Transfer::Copy(_) => (2, 1),
+        Transfer::Write(_) => (1, 1),
+    };
+    let length = b.word_op_with(WordOp::ShiftRight, whole, parts.ilog2().into());
+    let next_start = |&start: &Value| Some(b.word_op(WordOp::Add, start, length));
+    let starts = Vec::from_iter(std::iter::successors(Some(base), next_start).take(parts));
     let (first, passes) = (Address { base, index: None, offset: 0 }, (zero, b.argument(2), 1));
-    let initial = [b.pinned(ty, Op::Load(first)); VECTORS_IN_A_STEP];
+    let (initial, run) = ([b.pinned(ty, Op::Load(first)); VECTORS_IN_A_STEP], VECTORS_IN_A_STEP / streams);
     let totals = b.repeat(passes, &initial, |b, _, totals| {
-        b.repeat((zero, length, (VECTORS_IN_A_STEP * ty.bytes()) as i32), totals, |b, position, totals| {
+        b.repeat((zero, length, (run * ty.bytes()) as i32), totals, |b, position, totals| {
             let next = |(vector, &total): (usize, &Value)| {
-                let place = |base| Address { base, index: Some((position, 1)), offset: (vector * ty.bytes()) as i32 };
-                let value = if let Transfer::Write(_) = transfer { total } else { b.pinned(ty, Op::Load(place(base))) };
+                let offset = (vector % run * ty.bytes()) as i32;
+                let place = |part: usize| Address { base: starts[part], index: Some((position, 1)), offset };
+                let mut load = || b.pinned(ty, Op::Load(place(vector / run)));
+                let value = if let Transfer::Write(_) = transfer { total } else { load() };
                 match transfer {
-                    Transfer::Read => return b.add(total, value),
-                    Transfer::Copy(store) | Transfer::Write(store) => b.store(store, place(target), value),
+                    Transfer::Read { .. } => return b.add(total, value),
+                    Transfer::Copy(store) | Transfer::Write(store) => b.store(store, place(parts - 1), value),
                 }
                 total
             };

@@ -6,13 +6,14 @@ use fuselift_ir::{Op, Result};
 
 use super::arithmetic::Counter;
 use super::boundaries::{Boundary, boundaries};
-use super::demand::{Estimator, Sizes};
+use super::demand::Estimator;
 use super::findings::{Finding, findings};
 use super::kernels::{KernelReport, kernels};
 use super::limits::limits;
 use super::machine::{Machine, Rates, best_emitter};
 use super::names::Names;
-use super::outline::Outline;
+use super::outline::{Outline, Scope};
+use super::sizes::Sizes;
 use super::{tally, timing};
 use crate::runtime::{Executable, View};
 use crate::target::FeatureSet;
@@ -29,6 +30,8 @@ pub struct Report {
     pub nodes: Vec<NodeReport>,
     /// The callbacks come last.
     pub kernels: Vec<KernelReport>,
+    /// Of all of them.
+    pub cost: f64,
     pub boundaries: Vec<Boundary>,
     pub findings: Vec<Finding>,
     pub measured: Option<Measured>,
@@ -38,6 +41,7 @@ pub struct Measured {
     /// The median of so many warm calls.
     pub call_seconds: f64,
     pub calls: usize,
+    pub best_seconds: f64,
     /// By the number of threads.
     pub machine: BTreeMap<usize, Rates>,
 }
@@ -56,7 +60,7 @@ pub struct NodeReport {
 impl Report {
     pub fn of(executable: &Executable, inputs: &[View], is_timed: bool) -> Result<Report> {
         let (passes, features, (team, threads)) = (executable.passes()?, executable.features(), executable.team());
-        let outline = &Outline::of(&passes);
+        let outline = &Outline::of(executable.recipe()?.0, &passes);
         let names = &Names::of(outline);
         let counter = Counter::new(best_emitter(features).capabilities(features));
         let mut estimator = Estimator { outline, sizes: Sizes::of_inputs(&passes.root.graph, inputs), counter };
@@ -70,12 +74,17 @@ impl Report {
             for ((kernel, seconds), limit) in kernels.iter_mut().zip(times.units).zip(limits) {
                 (kernel.seconds, kernel.limit) = (Some(seconds), limit);
             }
-            measured = Some(Measured { call_seconds: times.call, calls: times.rounds, machine: machine.rates });
+            measured = Some(Measured {
+                call_seconds: times.call,
+                calls: times.rounds,
+                best_seconds: times.best,
+                machine: machine.rates,
+            });
         }
 
         let signature = executable.signature();
         let types = inputs.iter().map(|view| format!("{}{:?}", view.dtype(), view.shape()));
-        let holder = |scope: &super::outline::Scope| scope.parent.map(|(node, _)| outline.number(node.scope, node.id));
+        let holder = |scope: &Scope| scope.parent.map(|(node, _)| outline.number(node.scope, node.id));
         let mut report = Report {
             name: signature.name.clone(),
             features,
@@ -83,6 +92,7 @@ impl Report {
             inputs: signature.inputs.iter().map(|input| input.name.clone()).zip(types).collect(),
             graphs: outline.scopes.iter().map(|scope| (scope.role, holder(scope))).collect(),
             nodes: nodes(outline, names),
+            cost: kernels.iter().map(KernelReport::cost).sum(),
             kernels,
             boundaries: boundaries(outline, names, &tallies),
             findings: Vec::new(),

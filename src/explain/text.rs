@@ -6,9 +6,9 @@ use std::fmt::{self, Formatter};
 
 use rustc_hash::FxHashMap;
 
-use super::advice::Topic;
 use super::arithmetic::Class;
 use super::boundaries::Boundary;
+use super::findings::relevant_advice;
 use super::kernels::KernelReport;
 use super::limits::Bound;
 use super::outline::Kind;
@@ -19,6 +19,8 @@ const WIDTH: usize = 110;
 /// Unless all are asked for.
 const MOST_KERNELS: usize = 15;
 const MOST_BOUNDARIES: usize = 8;
+/// The share of the cost from which a kernel's advice is shown.
+const WORTH_ADVICE: f64 = 0.03;
 const LONGEST_NAME: usize = 60;
 
 pub fn write(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
@@ -49,7 +51,8 @@ fn write_summary(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     if launches != report.kernels.len() as u64 {
         units += &format!(" in {}", counted(launches, "launch"));
     }
-    writeln!(f, "  {units}, for {}, on up to {}.", report.features, counted(report.threads as u64, "thread"))?;
+    let up_to = if report.threads > 1 { "up to " } else { "" };
+    writeln!(f, "  {units}, for {}, on {up_to}{}.", report.features, counted(report.threads as u64, "thread"))?;
     writeln!(
         f,
         "  A call does {} operations and moves {}; fusion saves {}.",
@@ -76,7 +79,7 @@ const KERNEL: Column = ("kernel", true, |_, set| match set.len() {
 const LAUNCHES: Column = ("launches", false, |report, set| sum(report, set, |own| own.launches as f64).to_string());
 const TIMES: [Column; 3] = [
     ("time", false, |report, set| words::seconds(sum(report, set, KernelReport::cost))),
-    ("share", false, |report, set| match report.total(KernelReport::cost) {
+    ("share", false, |report, set| match report.cost {
         0.0 => String::new(),
         total => percent(sum(report, set, KernelReport::cost) / total),
     }),
@@ -138,7 +141,7 @@ fn write_kernels(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     writeln!(f, "\n{}", line(&rows[0]))?;
     for (set, row) in sets.iter().zip(&rows[1..]) {
         writeln!(f, "{}", line(row))?;
-        write_details(report, &report.kernels[set[0]], f)?;
+        write_details(report, set, f)?;
     }
     if rest.is_empty() {
         return Ok(());
@@ -147,8 +150,9 @@ fn write_kernels(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
     writeln!(f, "and {} more, with {share}{} moved", rest.len(), FIGURES[0].2(report, &rest))
 }
 
-fn write_details(report: &Report, kernel: &KernelReport, f: &mut Formatter<'_>) -> fmt::Result {
+fn write_details(report: &Report, set: &[usize], f: &mut Formatter<'_>) -> fmt::Result {
     const INDENT: &str = "    ";
+    let kernel = &report.kernels[set[0]];
     let mut text = format!("{}: {}", shortened(&printable(&kernel.title), LONGEST_NAME), printable(&kernel.ops));
     if !kernel.loops.is_empty() {
         text += &format!(" over {}", kernel.loops);
@@ -157,17 +161,18 @@ fn write_details(report: &Report, kernel: &KernelReport, f: &mut Formatter<'_>) 
         let part = if role == "body" { role.to_owned() } else { format!("{role} arm") };
         text += &format!(", in the {part} of {}", shortened(&printable(&report.nodes[holder].label), LONGEST_NAME));
     }
-    text += &lines_of(&kernel.sources).map(|lines| format!(", from {lines}")).unwrap_or_default();
-    f.write_str(&wrapped(INDENT, &text, WIDTH))?;
-    let is_said = |text: &str| report.findings.iter().any(|finding| finding.text.contains(text));
-    let is_worth_saying =
-        |topic| topic != Topic::Arithmetic || kernel.limit.is_some_and(|own| own.bound == Bound::Arithmetic);
-    for advice in &kernel.advice {
-        if f.alternate() || is_worth_saying(advice.topic) && !is_said(&advice.text) {
-            f.write_str(&wrapped(&format!("{INDENT}! "), &advice.text, WIDTH))?;
-        }
+    if let Some(lines) = lines_of(&kernel.sources).filter(|lines| !kernel.title.ends_with(lines)) {
+        text += &format!(", from {lines}");
     }
-    Ok(())
+    f.write_str(&wrapped(INDENT, &text, WIDTH))?;
+    let is_said = report.findings.iter().any(|finding| finding.kernels == set);
+    let advice = match f.alternate() {
+        true => Vec::from_iter(&kernel.advice),
+        false if is_said => Vec::new(),
+        false if sum(report, set, KernelReport::cost) < report.cost * WORTH_ADVICE => Vec::new(),
+        false => relevant_advice(report, set).collect(),
+    };
+    advice.iter().try_for_each(|advice| f.write_str(&wrapped(&format!("{INDENT}! "), &advice.text, WIDTH)))
 }
 
 /// As "lines 2-5" or "model.py:12-14", if all of the sources are lines of one file.
@@ -210,6 +215,7 @@ fn write_boundaries(report: &Report, f: &mut Formatter<'_>) -> fmt::Result {
         let to = Vec::from_iter(boundary.to.iter().take(3).map(usize::to_string)).join(",") + more;
         let times = if count > 1 { format!(" ×{count}") } else { String::new() };
         match boundary.node {
+            Some(_) if to.is_empty() => (format!("{}{times}", boundary.from), words::bytes(bytes)),
             Some(_) => (format!("{} → {to}{times}", boundary.from), words::bytes(bytes)),
             None => (format!("{} | {to}{times}", boundary.from), String::new()),
         }
@@ -236,9 +242,9 @@ fn write_machine(measured: &Measured, f: &mut Formatter<'_>) -> fmt::Result {
         let mut ends = Vec::from_iter(rates.bandwidths.first_key_value());
         ends.extend(rates.bandwidths.last_key_value().filter(|_| rates.bandwidths.len() > 1));
         let reads =
-            ends.iter().map(|&(&bytes, own)| format!("{}/s in {}", words::bytes(own.read), words::bytes(bytes as f64)));
-        let reads = Vec::from_iter(reads).join(", ");
-        let text = format!("{all} operations a second, or {multiplies} multiply-adds; reads of {reads}");
+            ends.iter().map(|&(&bytes, own)| format!("{}/s ({})", words::bytes(own.read), words::bytes(bytes as f64)));
+        let reads = Vec::from_iter(reads).join(" to ");
+        let text = format!("{all} operations/s, {multiplies} multiply-adds/s, reads at {reads}");
         f.write_str(&wrapped(&format!("  {}: ", counted(threads as u64, "thread")), &text, WIDTH))?;
     }
     Ok(())

@@ -23,6 +23,8 @@ pub struct Times {
     /// Of all the launches of each unit in one call.
     pub units: Vec<f64>,
     pub rounds: usize,
+    /// The fastest call.
+    pub best: f64,
 }
 
 /// Units are timed within whole calls, so that each finds in the caches what it would in use.
@@ -41,7 +43,8 @@ pub fn measure(executable: &Executable, inputs: &[View], outline: &Outline) -> R
         laps.push(stopwatch.take());
     }
     let units = (0..outline.units.len()).map(|unit| median(laps.iter().map(|lap| lap[unit].time).collect()));
-    Ok(Times { units: units.collect(), rounds: calls.len(), call: median(calls) })
+    let best = calls.iter().min().map_or(0.0, Duration::as_secs_f64);
+    Ok(Times { units: units.collect(), rounds: calls.len(), best, call: median(calls) })
 }
 
 fn median(mut times: Vec<Duration>) -> f64 {

@@ -20,12 +20,13 @@ pub fn listed(items: &[String], most: usize) -> String {
     }
 }
 
-/// The end of a long name says more than its start.
+/// The end of a long name says more than its start. A path loses whole parts.
 pub fn shortened(name: &str, most: usize) -> String {
-    match name.chars().count().checked_sub(most + 1) {
-        Some(excess) => ['…'].into_iter().chain(name.chars().skip(excess + 2)).collect(),
-        None => name.to_owned(),
+    if name.chars().count() <= most {
+        return name.to_owned();
     }
+    let end = &name[name.char_indices().nth_back(most - 2).map_or(0, |(start, _)| start)..];
+    format!("…{}", end.find('/').filter(|&start| start < end.len() / 2).map_or(end, |start| &end[start..]))
 }
 
 /// Whole lines, broken between words, and indented by as much as the first one's `lead`.
@@ -85,6 +86,12 @@ fn scaled(mut amount: f64, units: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn long_names_keep_their_ends() {
+        let names = ["fourteen_chars", "/layer.0/dense/MatMul", "ééééééééééééééé"].map(|name| shortened(name, 14));
+        assert_eq!(names, ["fourteen_chars", "…/dense/MatMul", "…ééééééééééééé"]);
+    }
 
     #[test]
     fn numbers_have_three_digits() {

@@ -10,6 +10,8 @@
 
 mod check;
 mod edge_cases;
+#[cfg(feature = "explain")]
+mod explain;
 #[cfg(any(feature = "object", feature = "wasm"))]
 mod exported;
 mod files;

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use crate::arrays::{Array, to_numpy};
 use crate::error::{guarded, one_of};
+use crate::explain::Explanation;
 use crate::graph::Graph;
 
 /// A call whose ops have at most this many elements in all keeps the GIL: getting it back from
@@ -132,6 +133,13 @@ impl Executable {
         let arrays = self.borrow_inputs(&inputs)?;
         let inputs = views(&arrays)?;
         guarded(|| self.compiled.output_shapes(&inputs))
+    }
+
+    /// Reports on the kernels of a call on these inputs.
+    #[pyo3(signature = (*inputs, timing = true))]
+    fn explain(&self, py: Python<'_>, inputs: Vec<Bound<'_, PyAny>>, timing: bool) -> PyResult<Explanation> {
+        let arrays = self.borrow_inputs(&inputs)?;
+        Explanation::of(py, &self.compiled, &views(&arrays)?, timing)
     }
 
     /// A stage as text. Those from `schedule` to `asm` need the inputs of a call.

@@ -7,6 +7,7 @@ mod dlpack;
 mod dtypes;
 mod error;
 mod executable;
+mod explain;
 mod graph;
 mod jit;
 mod session;
@@ -23,6 +24,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<builder::Builder>()?;
     module.add_class::<dim::Dim>()?;
     module.add_class::<executable::Executable>()?;
+    module.add_class::<explain::Explanation>()?;
     module.add_class::<graph::Graph>()?;
     module.add_class::<session::Cancellation>()?;
     module.add_class::<session::Session>()?;
@@ -35,5 +37,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(jit::describe_array, module)?)?;
     module.add_function(wrap_pyfunction!(dtypes::dtype_name, module)?)?;
     module.add_function(wrap_pyfunction!(dtypes::numpy_dtype, module)?)?;
+    module.add_function(wrap_pyfunction!(explain::explain_torch_kernels, module)?)?;
     Ok(())
 }

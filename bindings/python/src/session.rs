@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fuselift::ir::Literal;
 use fuselift::onnx::{Dimension, ValueInfo};
-use fuselift::{Error, ErrorKind, Module, Result, RunOptions, View, ViewMut};
+use fuselift::{Error, ErrorKind, ExplainOptions, Module, Result, RunOptions, View, ViewMut};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use crate::arrays::{Array, as_plain_array, to_numpy};
 use crate::error::guarded;
+use crate::explain::Explanation;
 use crate::settings::Settings;
 
 #[pyclass(frozen, module = "fuselift._native")]
@@ -147,6 +148,18 @@ impl Session {
         let outputs = targets.iter().map(|(name, array)| Ok((&**name, array.view_mut()?)));
         let mut outputs: Vec<(&str, ViewMut)> = outputs.collect::<PyResult<_>>()?;
         self.call(feeds.py(), &arrays, cancellation, |feeds, options| self.0.run_into(feeds, &mut outputs, options))
+    }
+
+    fn explain<'py>(
+        &self,
+        outputs: Option<Vec<PyBackedStr>>,
+        feeds: &Bound<'py, PyDict>,
+        convert: &Bound<'py, PyAny>,
+        timing: bool,
+    ) -> PyResult<Explanation> {
+        let (arrays, options) = (borrow_all(feeds, convert)?, ExplainOptions::new().timing(timing));
+        let outputs: Vec<&str> = outputs.iter().flatten().map(|name| &**name).collect();
+        self.call(feeds.py(), &arrays, None, |feeds, _| self.0.explain(feeds, &outputs, &options)).map(Explanation)
     }
 
     fn start_profiling(&self) {

@@ -4,7 +4,7 @@ from ._evaluate.expression import evaluate
 from ._jit.errors import TraceError
 from ._jit.gradient import grad
 from ._jit.jitted import Jitted, jit
-from ._native import __version__
+from ._native import Explanation, __version__
 from ._session.binding import IOBinding
 from ._session.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from ._session.providers import (
@@ -21,6 +21,7 @@ from ._session.values import OrtValue
 __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
+    "Explanation",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",

@@ -15,6 +15,7 @@ use crate::arrays::{Array, to_numpy};
 use crate::dtypes;
 use crate::error::guarded;
 use crate::executable::Executable;
+use crate::explain::Explanation;
 
 pyo3::import_exception!(fuselift._jit.errors, BadIndex);
 
@@ -109,6 +110,21 @@ impl Variant {
         Ok(())
     }
 
+    /// Shows `work` the executable and its inputs, for a call that the trace is right for.
+    fn with_views<T>(
+        &self,
+        args: &Bound<'_, PyTuple>,
+        kwargs: &Bound<'_, PyDict>,
+        work: impl FnOnce(&Executable, &[View]) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let mut frame = Frame::new(args.py());
+        if !self.bind(&mut frame, args, Some(kwargs), false)? {
+            return Err(changed());
+        }
+        let views: Vec<View> = frame.inputs.iter().map(Input::view).collect::<PyResult<_>>()?;
+        work(self.executable.get(), &views)
+    }
+
     /// Unwritten arrays for the outputs that overwrite no input.
     fn new_outputs<'py>(&self, py: Python<'py>, inputs: &[View]) -> PyResult<Vec<Array<'py>>> {
         let compiled = &self.executable.get().compiled;
@@ -191,12 +207,14 @@ impl Variant {
 
     /// A stage as text, for a call that the trace is right for.
     fn dump(&self, stage: &str, args: &Bound<'_, PyTuple>, kwargs: &Bound<'_, PyDict>) -> PyResult<String> {
-        let mut frame = Frame::new(args.py());
-        if !self.bind(&mut frame, args, Some(kwargs), false)? {
-            return Err(changed());
-        }
-        let views: Vec<View> = frame.inputs.iter().map(Input::view).collect::<PyResult<_>>()?;
-        self.executable.get().stage_text(stage, &views)
+        self.with_views(args, kwargs, |executable, views| executable.stage_text(stage, views))
+    }
+
+    /// Reports on the kernels of a call that the trace is right for. It writes no argument.
+    fn explain(&self, args: &Bound<'_, PyTuple>, kwargs: &Bound<'_, PyDict>, timing: bool) -> PyResult<Explanation> {
+        let py = args.py();
+        self.with_views(args, kwargs, |executable, views| Explanation::of(py, &executable.compiled, views, timing))
+            .map_err(|error| with_index_error(py, error))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -13,6 +13,7 @@ use super::TorchHost;
 use crate::arrays::Array;
 use crate::error::guarded;
 use crate::executable::views;
+use crate::explain::explain_if_asked;
 use crate::graph::Graph;
 
 #[pyclass(frozen, module = "fuselift._native")]
@@ -55,7 +56,8 @@ impl TorchKernel {
         let inputs = views(&inputs)?;
         let mut outputs: SmallVec<[ViewMut; 4]> = outputs.iter().map(Array::view_mut).collect::<PyResult<_>>()?;
         let (executable, outputs) = (self.on_threads(threads)?, outputs.as_mut_slice());
-        match guarded(|| Ok(py.detach(|| executable.call_into(&inputs, outputs))))? {
+        let call = || explain_if_asked(&executable, &inputs).and_then(|()| executable.call_into(&inputs, outputs));
+        match guarded(|| Ok(py.detach(call)))? {
             Err(error) if error.message().contains("index is out of range") => {
                 Err(PyErr::from_type(host.index_error.bind(py).clone(), error.message().to_owned()))
             }

@@ -9,7 +9,7 @@ from typing import Any, Self, overload
 
 import numpy as np
 
-from .._native import Dispatcher
+from .._native import Dispatcher, Explanation
 from . import shipping
 from .inputs import with_numpy_views
 from .operands import as_array, delivered
@@ -43,8 +43,19 @@ class Jitted(Dispatcher, Transformed):
 
         The stages are graph, simplified, fused, kernel, schedule, loops, clif, asm, plan and dot.
         """
-        variant = next((variant for variant in self._variants if variant.admits(args, kwargs)), None)
-        return (variant or self._trace(args, kwargs)).dump(stage, args, kwargs)
+        return self._variant_for(args, kwargs).dump(stage, args, kwargs)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        """What fused, why the rest did not, and where the time of a call with these arguments goes.
+
+        It writes no argument. With `timing=False` it measures nothing, unless that is a parameter of the function.
+        """
+        timing = "timing" in self._parameters or bool(kwargs.pop("timing", True))
+        return self._variant_for(args, kwargs).explain(args, kwargs, timing)
+
+    def _variant_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
+        variant: Variant | None = next((variant for variant in self._variants if variant.admits(args, kwargs)), None)
+        return variant or self._trace(args, kwargs)
 
     @property
     def _function(self) -> Callable[..., Any]:

@@ -166,6 +166,12 @@ class InferenceSession:
 
     disable_fallback = enable_fallback
 
+    def explain(
+        self, input_feed: Mapping[str, Any], output_names: Sequence[str] | None = None, *, timing: bool = True
+    ) -> _native.Explanation:
+        """What fused, why the rest did not, and where the time of a run goes. Without `timing` it measures nothing."""
+        return self._session.explain(output_names, as_dict(input_feed), self._convert, timing)
+
     def start_profiling(self) -> None:
         """Times each kernel from now on, as `enable_profiling` does from the start."""
         self._profiling_start_ns = time.time_ns()

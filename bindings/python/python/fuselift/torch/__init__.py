@@ -7,10 +7,11 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
+from .._native import Explanation, explain_torch_kernels
 from ._decompositions import decompositions
 from ._program import compile_graph
 
-__all__ = ["backend"]
+__all__ = ["backend", "explain"]
 
 
 def backend(
@@ -30,3 +31,11 @@ def backend(
         keep_inference_input_mutations=True,
     )
     return compiler(module, example_inputs)
+
+
+def explain(call: Callable[[], object], *, timing: bool = True) -> list[Explanation]:
+    """Makes the call, and reports on each fused part that it runs on this thread, in order.
+
+    As in `explain(lambda: model(x))`, for a model that is compiled with this back end.
+    """
+    return explain_torch_kernels(call, timing)
