@@ -41,6 +41,13 @@ impl Explanation {
         guarded(|| py.detach(|| self.0.to_html()))
     }
 
+    /// For notebooks. In the sandbox, the page can reach neither the notebook nor its server.
+    fn _repr_html_(&self, py: Python<'_>) -> PyResult<String> {
+        let page = self.to_html(py)?.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;");
+        let style = "width: 100%; height: 720px; border: 1px solid #8884; box-sizing: border-box";
+        Ok(format!(r#"<iframe sandbox="allow-scripts" title="fuselift" style="{style}" srcdoc="{page}"></iframe>"#))
+    }
+
     fn __repr__(&self) -> String {
         self.0.to_string().trim_end().to_owned()
     }

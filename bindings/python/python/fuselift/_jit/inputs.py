@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._native import describe_array
+from .example import InputLayout
 from .program import Slot
 from .storage import Storage
 from .trace import Trace
@@ -38,7 +39,8 @@ def input_array(trace: Trace, array: Any, source: Slot) -> Tracer:
     trace.program.add("type", source, type(array))
     sizes = [trace.extent(size) for size in shape]
     position = len(trace.input_names)
-    storage = Storage(trace, trace.input(source.name, dtype, sizes), is_row_major)
+    layout = InputLayout(dtype, shape, array.strides if isinstance(array, np.ndarray) else None)
+    storage = Storage(trace, trace.input(source.name, sizes, layout), is_row_major)
     storage.position, storage.source, storage.array = position, source, array
     trace.arrays.append(storage)
     trace.program.append("array", source, detail=(dtype, sizes))

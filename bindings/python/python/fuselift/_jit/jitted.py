@@ -11,6 +11,7 @@ import numpy as np
 
 from .._native import Dispatcher, Explanation
 from . import shipping
+from .example import Example, shown
 from .inputs import with_numpy_views
 from .operands import as_array, delivered
 from .trace import active
@@ -36,6 +37,7 @@ class Jitted(Dispatcher, Transformed):
         self._options = options
         self._last_numbers: dict[str, Any] = {}
         self._misses_in_a_row = 0
+        self._example: Example | None = None
         self.trace_count = 0
 
     def dump(self, stage: str, /, *args: Any, **kwargs: Any) -> str:
@@ -72,8 +74,9 @@ class Jitted(Dispatcher, Transformed):
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
         names = [name for name, given in self._parameters.items() if given.kind < given.VAR_POSITIONAL]
-        recipe, volatility = trace_call(self._around, self.__name__, names, args, kwargs, self._last_numbers)
-        variant = Variant(recipe, self._options)
+        recipe, trace = trace_call(self._around, self.__name__, names, args, kwargs, self._last_numbers)
+        variant, volatility = Variant(recipe, self._options), trace.volatility
+        self._example = Example(variant.executable, trace.input_layouts)
         self.trace_count += 1
         if volatility is None and not variant.admits(args, kwargs):
             volatility = "it changes what it reads"
@@ -139,6 +142,9 @@ class Jitted(Dispatcher, Transformed):
 
     def __repr__(self) -> str:
         return f"<fuselift.jit of {self.__name__}>"
+
+    def _repr_html_(self) -> str:
+        return shown(self.__name__, self._example)
 
 
 def _unpickle(source: shipping.Source, recipes: list[bytes], options: dict[str, Any]) -> Jitted:

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._native import Dim, Value, dtype_name
 from .dispatch import Function, StandIn
+from .example import InputLayout
 from .program import Slot
 from .trace import Trace, active, current
 
@@ -224,7 +225,7 @@ def dim(number: Any) -> int | Dim:
         return int(example(number))
     if number._dim is None:
         trace = number._trace
-        [number._dim] = trace.input(number._slot.name, "i64", []).host_values()
+        [number._dim] = trace.input(number._slot.name, [], InputLayout("i64", [], number=number._example)).host_values()
         trace.examples[number._dim.symbols()[0]] = number._example
         trace.program.append("number", number._slot, detail=("i64", number._dim))
     return number._dim
@@ -242,6 +243,7 @@ def as_value(number: Scalar) -> Value:
     key = (Value, number._slot)
     if key not in trace.shared:
         name = dtype_name(np.dtype(type(number._example)))
-        trace.shared[key] = trace.input(number._slot.name if number._slot else "number", name, [])
+        layout = InputLayout(name, [], number=number._example)
+        trace.shared[key] = trace.input(number._slot.name if number._slot else "number", [], layout)
         trace.program.append("number", number._slot, detail=(name, None))
     return trace.shared[key]

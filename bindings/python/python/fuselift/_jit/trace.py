@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from .._native import Builder, Dim, Value
 from .errors import TraceError, located, user_line
+from .example import InputLayout
 from .program import Program
 
 
@@ -25,6 +26,7 @@ class Trace:
         self.lifted: set[Lifting] = set()
         self.examples: dict[str, int] = {}
         self.input_names: set[str] = set()
+        self.input_layouts: list[InputLayout] = []
         # The storages of the inputs, those that have been written, and the pairs of inputs that must not overlap.
         self.arrays: list[Any] = []
         self.written: list[Any] = []
@@ -49,10 +51,11 @@ class Trace:
     def locate(self) -> None:
         self.builder.set_line(*user_line())
 
-    def input(self, name: str, dtype: str, shape: list[int | Dim]) -> Value:
+    def input(self, name: str, shape: list[int | Dim], layout: InputLayout) -> Value:
         unique = name if name not in self.input_names else f"{name}#{len(self.input_names)}"
         self.input_names.add(unique)
-        return self.builder.input(unique, dtype, shape)
+        self.input_layouts.append(layout)
+        return self.builder.input(unique, layout.dtype, shape)
 
     def extent(self, size: int) -> int | Dim:
         """The size of an input's axis. Equal sizes share a symbol. 0 and 1 are fixed, as they change what ops do."""

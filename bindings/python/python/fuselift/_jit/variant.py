@@ -62,6 +62,7 @@ class Recipe:
 
 class Variant(_native.Variant):
     recipe: Recipe
+    executable: _native.Executable
 
     def __new__(cls, recipe: Recipe, options: dict[str, Any]) -> Self:
         encoder = Encoder()
@@ -71,7 +72,7 @@ class Variant(_native.Variant):
         after, result = encoder.steps_with_result(recipe.after, recipe.result)
         executable = _native.Executable(recipe.graph, **options)
         variant = super().__new__(cls, before, executable, after, result, recipe.written, recipe.disjoint)
-        variant.recipe = recipe
+        variant.recipe, variant.executable = recipe, executable
         return variant
 
 
@@ -80,14 +81,14 @@ Entry = Callable[[Watcher], Callable[..., Any]]
 
 def trace_call(
     entry: Entry, name: str, names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any], numbers: dict[str, Any]
-) -> tuple[Recipe, str | None]:
-    """The recipe for a call, and why it holds for no other, if so. `names` are those of the positional arguments."""
+) -> tuple[Recipe, Trace]:
+    """The recipe for a call, and the trace that it came from. `names` are those of the positional arguments."""
     errors: list[Exception] = []
     lifting = Lifting.ALL
     while True:
         trace = Trace(name, lifting)
         try:
-            return _record(trace, entry, names, args, kwargs, numbers), trace.volatility
+            return _record(trace, entry, names, args, kwargs, numbers), trace
         except (TypeError, AttributeError) as error:
             errors.append(error)
             # What failed may be a computation on constants alone, which NumPy can do now.
