@@ -84,6 +84,9 @@ mod wasm;
 #[cfg(feature = "explain")]
 mod explain;
 
+#[cfg(feature = "wasmtime")]
+mod wasm_host;
+
 mod module;
 
 mod client;
@@ -127,6 +130,8 @@ pub use session::{Profile, RunOptions, Session, SessionOptions};
 pub use target::FeatureSet;
 #[cfg(feature = "wasm")]
 pub use wasm::{WasmModule, WasmOptions};
+#[cfg(feature = "wasmtime")]
+pub use wasm_host::{GraphExecutor, GraphExecutorOptions};
 
 #[cfg(all(doctest, feature = "compiler"))]
 #[doc = include_str!("../README.md")]
@@ -143,3 +148,7 @@ struct ModulesManual;
 #[cfg(all(doctest, feature = "onnx"))]
 #[doc = include_str!("../docs/sessions.md")]
 struct SessionsManual;
+
+#[cfg(all(doctest, feature = "wasm", feature = "wasmtime"))]
+#[doc = include_str!("../docs/webassembly.md")]
+struct WebAssemblyManual;

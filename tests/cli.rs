@@ -300,7 +300,7 @@ fn names_what_is_wrong_with_a_model() {
     folder.fails("run large.onnx", 1, "Git LFS pointer");
     folder.fails("run noise.ONNX", 1, "not an ONNX model");
     folder.fails("run absent.fl", 1, "absent.fl");
-    folder.fails("run x.npy", 1, ".fl, .onnx or .flm");
+    folder.fails("run x.npy", 1, ".fl, .onnx, .flm or .wasm");
 }
 
 /// A field of a protocol buffer that holds bytes or a short message.
@@ -505,6 +505,26 @@ fn an_object_comes_with_its_header() {
     folder.fails(&format!("{compile} -o m.o --target aarch64 --target x86_64"), 1, "one architecture");
     folder.fails(&format!("{compile} -o m.o --target aarch64 --features avx2"), 1, "no --target has");
     folder.fails(&format!("{compile} -o m.o --target arm64-apple-macos --target aarch64-linux-gnu"), 1, "one system");
+}
+
+#[test]
+fn runs_webassembly_or_says_how_to() {
+    let (folder, run) = (Folder::new(), RUN_ADD.replace(".fl", ".wasm"));
+    folder.write("add.fl", format!("{ADD}func spin(x: f32[n, 3]) -> (y) {{ y = for i {{ yield x while n }} }}"));
+    folder.succeeds("compile add.fl --emit wasm --variants 0 --weights-beside -o add.wasm");
+    folder.fails("dump add.wasm --stage plan", 1, "only `run` and `bench`");
+    folder.fails(&format!("{RUN_ADD} --time-limit 1"), 1, "are for .wasm files");
+    folder.fails(&format!("{run} --time-limit nan"), 2, "seconds");
+    if !cfg!(feature = "wasmtime") {
+        return folder.fails(&run, 1, "--features wasmtime");
+    }
+    assert_eq!(folder.succeeds(&format!("{run} --function add --memory-limit 1")), PRINTED_SUM);
+    assert!(folder.succeeds("bench add.wasm --function add --dim n=5 --json").contains("median_us"));
+    folder.fails(&run, 1, "'add', 'spin'");
+    folder.fails(&format!("{run} --function add --fast-math"), 1, "already compiled");
+    folder.fails("run add.wasm --function add --input x=x.npy", 1, "missing input 'bias'");
+    folder.fails("run add.wasm --function spin --input x=x.npy --time-limit 0.2", 1, "time limit of 200ms");
+    folder.fails("bench add.wasm --function add --dim n=100000 --memory-limit 1", 1, "out of memory");
 }
 
 #[test]

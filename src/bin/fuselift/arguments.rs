@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
@@ -17,6 +18,8 @@ pub enum Command {
     Run {
         #[command(flatten)]
         job: Job,
+        #[command(flatten)]
+        limits: Limits,
         /// Write each output to DIR/NAME.npy instead of printing it
         #[arg(long, value_name = "DIR")]
         output_dir: Option<PathBuf>,
@@ -28,6 +31,8 @@ pub enum Command {
     Bench {
         #[command(flatten)]
         job: Job,
+        #[command(flatten)]
+        limits: Limits,
         /// Print the figures as one JSON object
         #[arg(long)]
         json: bool,
@@ -95,12 +100,33 @@ impl Job {
     }
 }
 
+/// What a WebAssembly module may use.
+#[derive(Args)]
+pub struct Limits {
+    /// Stop a call of a .wasm file after this time
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "WebAssembly")]
+    pub time_limit: Option<Duration>,
+    /// The most memory that a .wasm file may use, with its weights
+    #[arg(long, value_name = "MB", help_heading = "WebAssembly")]
+    pub memory_limit: Option<usize>,
+}
+
+impl Limits {
+    /// Nobody should count on a limit that does not hold.
+    pub fn check(&self, source: &Source) -> Result<(), &'static str> {
+        match (self.time_limit, self.memory_limit) == (None, None) || crate::model::is_wasm(source) {
+            true => Ok(()),
+            false => Err("--time-limit and --memory-limit are for .wasm files"),
+        }
+    }
+}
+
 /// A model, and which part of it.
 #[derive(Args)]
 pub struct Source {
-    /// A .fl, .onnx or .flm file
+    /// A .fl, .onnx, .flm or .wasm file
     pub model: PathBuf,
-    /// The function to take from a .fl or .flm file that has several
+    /// The function to take from a file that has several
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
     /// Compute only NAME, an output or any other value; repeat for more [default: all]
@@ -173,6 +199,11 @@ pub fn named_size(text: &str) -> Result<(String, i64), &'static str> {
         .and_then(|(name, size)| Some((name.to_owned(), size.parse().ok()?)))
         .filter(|(name, size)| !name.is_empty() && *size >= 0)
         .ok_or("expected the dimension's name and a size of 0 or more, as in batch=8")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above 0, as in 2.5")
 }
 
 fn thread_count(text: &str) -> Result<usize, &'static str> {

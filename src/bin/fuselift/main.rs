@@ -13,6 +13,8 @@ mod npy;
 mod outputs;
 mod print;
 mod terminal;
+#[cfg(feature = "wasmtime")]
+mod wasm;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -20,7 +22,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use fuselift::{Stage, Tensor};
 
-use arguments::{Command, Job};
+use arguments::{Command, Job, Limits};
 use call::Call;
 use inputs::Missing;
 use terminal::{Progress, doing, tell};
@@ -39,8 +41,10 @@ fn main() -> ExitCode {
     let progress = Progress::start();
     let mut code = ExitCode::SUCCESS;
     let text = match command {
-        Command::Run { job, output_dir, profile } => run(&job, output_dir.as_deref(), profile.as_deref()),
-        Command::Bench { job, json, profile } => bench(&job, json, profile.as_deref()),
+        Command::Run { job, limits, output_dir, profile } => {
+            run(&job, &limits, output_dir.as_deref(), profile.as_deref())
+        }
+        Command::Bench { job, limits, json, profile } => bench(&job, &limits, json, profile.as_deref()),
         Command::Dump { job, stage } => dump(&job, stage),
         Command::Explain(request) => explain::run(&request),
         Command::Check(check) => check.run(&mut code),
@@ -56,23 +60,40 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(job: &Job, output_dir: Option<&Path>, profile: Option<&Path>) -> Result<String> {
+fn run(job: &Job, limits: &Limits, output_dir: Option<&Path>, profile: Option<&Path>) -> Result<String> {
+    limits.check(&job.source)?;
+    #[cfg(feature = "wasmtime")]
+    if model::is_wasm(&job.source) {
+        let mut call = wasm::WasmCall::prepare(job, limits, profile, Missing::Refuse)?;
+        doing("running");
+        return deliver(&call.run()?, &call.output_names(), output_dir);
+    }
     let call = Call::prepare(job, Missing::Refuse)?;
-    let (tensors, names) = (run_once(&call, profile)?, call.output_names());
+    deliver(&run_once(&call, profile)?, &call.output_names(), output_dir)
+}
+
+fn deliver(tensors: &[Tensor], names: &[&str], output_dir: Option<&Path>) -> Result<String> {
     match output_dir {
-        Some(folder) => outputs::write(folder, &names, &tensors).map(|()| String::new()),
-        None => Ok(names.iter().zip(&tensors).map(|(name, tensor)| print::tensor(name, tensor)).collect()),
+        Some(folder) => outputs::write(folder, names, tensors).map(|()| String::new()),
+        None => Ok(names.iter().zip(tensors).map(|(name, tensor)| print::tensor(name, tensor)).collect()),
     }
 }
 
-fn bench(job: &Job, json: bool, profile: Option<&Path>) -> Result<String> {
+fn bench(job: &Job, limits: &Limits, json: bool, profile: Option<&Path>) -> Result<String> {
+    let report = |figures: bench::Figures| if json { figures.to_json() } else { figures.to_table() };
+    limits.check(&job.source)?;
+    #[cfg(feature = "wasmtime")]
+    if model::is_wasm(&job.source) {
+        let mut call = wasm::WasmCall::prepare(job, limits, profile, Missing::MakeUp)?;
+        return bench::measure(call.compile_time, None, || call.run()).map(report);
+    }
     let call = Call::prepare(job, Missing::MakeUp)?;
-    doing("timing");
-    let figures = bench::measure(&call)?;
+    let (feeds, kernels) = (call.feeds()?, call.executable.kernel_count());
+    let figures = bench::measure(call.compile_time, Some(kernels), || Ok(call.session.run(&feeds, &call.outputs)?))?;
     if profile.is_some() {
         run_once(&call, profile)?;
     }
-    Ok(if json { figures.to_json() } else { figures.to_table() })
+    Ok(report(figures))
 }
 
 fn dump(job: &Job, stage: Stage) -> Result<String> {

@@ -9,6 +9,11 @@ use fuselift::{CompileOptions, Executable, Session, SessionOptions};
 use crate::arguments::{Job, Source};
 use crate::{Result, quoted, refuse_lfs_pointer};
 
+const WASM_REFUSAL: &str = match cfg!(feature = "wasmtime") {
+    true => "a .wasm file is already compiled: only `run` and `bench` take it",
+    false => "only `run` and `bench` take a .wasm file, in a fuselift from `cargo build --release --features wasmtime`",
+};
+
 pub fn load(job: &Job) -> Result<Session> {
     let source = &job.source;
     if extension(&source.model).as_deref() != Some("flm") {
@@ -37,7 +42,8 @@ fn load_source(source: &Source, compile_options: CompileOptions) -> Result<Sessi
             Ok(Session::from_graph(graph.map_err(in_file)?, &compile_options)?)
         }
         Some("flm") => Err(in_file("a module is already compiled".into()).into()),
-        _ => Err(in_file("the name of a model must end in .fl, .onnx or .flm".into()).into()),
+        Some("wasm") => Err(in_file(WASM_REFUSAL.into()).into()),
+        _ => Err(in_file("the name of a model must end in .fl, .onnx, .flm or .wasm".into()).into()),
     }
 }
 
@@ -51,6 +57,10 @@ pub fn functions(source: &Source) -> Result<Vec<Graph>> {
     }
     let outputs: Vec<&str> = source.outputs.iter().map(String::as_str).collect();
     Ok(vec![load_source(source, CompileOptions::new())?.graph(&outputs)?])
+}
+
+pub fn is_wasm(source: &Source) -> bool {
+    extension(&source.model).as_deref() == Some("wasm")
 }
 
 fn extension(path: &Path) -> Option<String> {
@@ -76,7 +86,7 @@ fn decode(bytes: &[u8]) -> String {
     }
 }
 
-fn choose<F>(mut functions: Vec<F>, signature: fn(&F) -> &Signature, wanted: Option<&str>) -> Result<F> {
+pub fn choose<F>(mut functions: Vec<F>, signature: fn(&F) -> &Signature, wanted: Option<&str>) -> Result<F> {
     let names: Vec<&str> = functions.iter().map(|function| &*signature(function).name).collect();
     let position = match wanted {
         Some(wanted) => names.iter().position(|&name| name == wanted).ok_or(format!("invalid function '{wanted}'")),
