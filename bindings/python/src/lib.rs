@@ -2,6 +2,7 @@
 
 mod arrays;
 mod builder;
+mod check;
 mod dim;
 mod dlpack;
 mod dtypes;
@@ -22,6 +23,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.py().import("numpy")?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<builder::Builder>()?;
+    module.add_class::<check::Report>()?;
     module.add_class::<dim::Dim>()?;
     module.add_class::<executable::Executable>()?;
     module.add_class::<explain::Explanation>()?;
@@ -38,5 +40,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dtypes::dtype_name, module)?)?;
     module.add_function(wrap_pyfunction!(dtypes::numpy_dtype, module)?)?;
     module.add_function(wrap_pyfunction!(explain::explain_torch_kernels, module)?)?;
-    Ok(())
+    module.add_function(wrap_pyfunction!(check::log_retrace, module)?)?;
+    check::start_logging(module.py())
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fuselift::ir::Literal;
 use fuselift::onnx::{Dimension, ValueInfo};
-use fuselift::{Error, ErrorKind, ExplainOptions, Module, Result, RunOptions, View, ViewMut};
+use fuselift::{CheckOptions, Error, ErrorKind, ExplainOptions, Module, Result, RunOptions, View, ViewMut};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -13,6 +13,7 @@ use pyo3::types::{PyBytes, PyDict, PyList};
 use smallvec::SmallVec;
 
 use crate::arrays::{Array, as_plain_array, to_numpy};
+use crate::check::{Counters, Report, counters};
 use crate::error::guarded;
 use crate::explain::Explanation;
 use crate::settings::Settings;
@@ -160,6 +161,21 @@ impl Session {
         let (arrays, options) = (borrow_all(feeds, convert)?, ExplainOptions::new().timing(timing));
         let outputs: Vec<&str> = outputs.iter().flatten().map(|name| &**name).collect();
         self.call(feeds.py(), &arrays, None, |feeds, _| self.0.explain(feeds, &outputs, &options)).map(Explanation)
+    }
+
+    fn check<'py>(
+        &self,
+        outputs: Option<Vec<PyBackedStr>>,
+        feeds: &Bound<'py, PyDict>,
+        convert: &Bound<'py, PyAny>,
+    ) -> PyResult<Report> {
+        let (arrays, outputs) =
+            (borrow_all(feeds, convert)?, Vec::from_iter(outputs.iter().flatten().map(|name| &**name)));
+        self.call(feeds.py(), &arrays, None, |feeds, _| self.0.check(feeds, &outputs, &CheckOptions::new())).map(Report)
+    }
+
+    fn statistics(&self) -> Counters {
+        counters(self.0.statistics())
     }
 
     fn start_profiling(&self) {

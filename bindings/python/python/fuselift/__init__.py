@@ -1,5 +1,6 @@
 """Fuses NumPy, PyTorch and ONNX code into native CPU kernels, in about a millisecond."""
 
+from ._check import CheckReport, Statistics
 from ._evaluate.expression import evaluate
 from ._jit.errors import TraceError
 from ._jit.gradient import grad
@@ -19,6 +20,7 @@ from ._session.session import InferenceSession, ModelMetadata, NodeArg
 from ._session.values import OrtValue
 
 __all__ = [
+    "CheckReport",
     "ExecutionMode",
     "ExecutionOrder",
     "Explanation",
@@ -31,6 +33,7 @@ __all__ = [
     "OrtValue",
     "RunOptions",
     "SessionOptions",
+    "Statistics",
     "TraceError",
     "__version__",
     "disable_telemetry_events",

@@ -55,6 +55,11 @@ impl<'py> Frame<'py> {
         }
     }
 
+    /// The position of the first step that fails.
+    pub fn first_failure(&mut self, steps: &Steps) -> Option<usize> {
+        steps.steps.iter().position(|step| !matches!(self.take(steps, step), Ok(true)))
+    }
+
     pub fn take_all(&mut self, steps: &Steps, is_checked: bool) -> PyResult<bool> {
         for step in &steps.steps {
             if (is_checked || !matches!(step.action, Action::Check(_))) && !self.take(steps, step)? {

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::frame::{Frame, Input};
 use super::steps::{Operand, Steps};
 use crate::arrays::{Array, to_numpy};
+use crate::check::{Counters, Report, counters};
 use crate::dtypes;
 use crate::error::guarded;
 use crate::executable::Executable;
@@ -77,12 +78,7 @@ impl Variant {
         kwargs: Option<&Bound<'py, PyDict>>,
         is_checked: bool,
     ) -> PyResult<bool> {
-        let py = args.py();
-        frame.slots.push(args.clone().into_any());
-        frame.slots.push(match kwargs {
-            Some(kwargs) if !kwargs.is_empty() => kwargs.clone().into_any(),
-            _ => py.None().into_bound(py),
-        });
+        push_arguments(frame, args, kwargs);
         frame.matches(self.before.get(), is_checked)
     }
 
@@ -139,6 +135,16 @@ impl Variant {
             .map(|(output, shape)| Array::borrow(&empty.call1((shape, dtypes::descriptor(py, output.ty.dtype)?))?))
             .collect()
     }
+}
+
+#[inline]
+fn push_arguments<'py>(frame: &mut Frame<'py>, args: &Bound<'py, PyTuple>, kwargs: Option<&Bound<'py, PyDict>>) {
+    let py = args.py();
+    frame.slots.push(args.clone().into_any());
+    frame.slots.push(match kwargs {
+        Some(kwargs) if !kwargs.is_empty() => kwargs.clone().into_any(),
+        _ => py.None().into_bound(py),
+    });
 }
 
 fn array_at<'a, 'py>(inputs: &'a [Input<'py>], position: usize) -> PyResult<&'a Array<'py>> {
@@ -215,6 +221,28 @@ impl Variant {
         let py = args.py();
         self.with_views(args, kwargs, |executable, views| Explanation::of(py, &executable.compiled, views, timing))
             .map_err(|error| with_index_error(py, error))
+    }
+
+    /// Checks a call that the trace is right for, with all results in new arrays.
+    fn check(&self, args: &Bound<'_, PyTuple>, kwargs: &Bound<'_, PyDict>) -> PyResult<Report> {
+        self.with_views(args, kwargs, |executable, views| Report::of(args.py(), &executable.compiled, views))
+    }
+
+    /// The position of the first step that the call fails, and that step's operands.
+    fn mismatch<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: &Bound<'py, PyDict>,
+    ) -> Option<(usize, Vec<Bound<'py, PyAny>>)> {
+        let (mut frame, steps) = (Frame::new(args.py()), self.before.get());
+        push_arguments(&mut frame, args, Some(kwargs));
+        let position = frame.first_failure(steps)?;
+        let operands = steps.steps[position].operands.iter().filter_map(|&operand| frame.get(steps, operand).ok());
+        Some((position, operands.map(|operand| operand.to_owned()).collect()))
+    }
+
+    fn statistics(&self) -> Counters {
+        counters(self.executable.get().compiled.statistics())
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

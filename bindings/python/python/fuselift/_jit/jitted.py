@@ -4,16 +4,19 @@ import functools
 import inspect
 import types
 import warnings
+from collections import deque
 from collections.abc import Callable
 from typing import Any, Self, overload
 
 import numpy as np
 
-from .._native import Dispatcher, Explanation
+from .._check import CheckReport, Statistics
+from .._native import Dispatcher, Explanation, log_retrace
 from . import shipping
 from .example import Example, shown
 from .inputs import with_numpy_views
 from .operands import as_array, delivered
+from .retracing import statistics, why_none_admits
 from .trace import active
 from .variant import Variant, trace_call
 from .watcher import Transformed, Watcher
@@ -38,6 +41,8 @@ class Jitted(Dispatcher, Transformed):
         self._last_numbers: dict[str, Any] = {}
         self._misses_in_a_row = 0
         self._example: Example | None = None
+        self._volatility: str | None = None
+        self._retraces: deque[str] = deque(maxlen=MAX_VARIANTS)
         self.trace_count = 0
 
     def dump(self, stage: str, /, *args: Any, **kwargs: Any) -> str:
@@ -59,6 +64,17 @@ class Jitted(Dispatcher, Transformed):
         variant: Variant | None = next((variant for variant in self._variants if variant.admits(args, kwargs)), None)
         return variant or self._trace(args, kwargs)
 
+    def check(self, /, *args: Any, **kwargs: Any) -> CheckReport:
+        """Runs its kernels beside the interpreter, to find a wrong one or the line that makes a NaN.
+
+        No argument is written to.
+        """
+        return CheckReport(self._variant_for(args, kwargs).check(args, kwargs))
+
+    def statistics(self) -> Statistics:
+        """The counters of the traces that it holds, and the reasons for the last 64 retraces."""
+        return statistics(self._variants[::-1], self._retraces)
+
     @property
     def _function(self) -> Callable[..., Any]:
         if isinstance(self._source, shipping.Source):
@@ -73,13 +89,18 @@ class Jitted(Dispatcher, Transformed):
             return {}
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
+        reason = self._volatility or why_none_admits(self._variants, args, kwargs)
         names = [name for name, given in self._parameters.items() if given.kind < given.VAR_POSITIONAL]
         recipe, trace = trace_call(self._around, self.__name__, names, args, kwargs, self._last_numbers)
         variant, volatility = Variant(recipe, self._options), trace.volatility
         self._example = Example(variant.executable, trace.input_layouts)
         self.trace_count += 1
+        if reason is not None:
+            self._retraces.append(f"the trace: {reason}")
+            log_retrace(self.__name__, reason)
         if volatility is None and not variant.admits(args, kwargs):
             volatility = "it changes what it reads"
+        self._volatility = volatility
         self._misses_in_a_row = 0 if volatility is None else self._misses_in_a_row + 1
         if volatility is None:
             self._variants[:] = [variant, *self._variants[: MAX_VARIANTS - 1]]

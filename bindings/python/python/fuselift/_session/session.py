@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._check import CheckReport, Statistics
 from .binding import IOBinding
 from .options import FUNCTION_ENTRY, RunOptions, SessionOptions
 from .providers import CPU, Providers, check_providers
@@ -122,6 +123,13 @@ class InferenceSession:
             callback(results, user_data, failure)
 
         threading.Thread(target=run).start()
+
+    def check(self, input_feed: Mapping[str, Any], output_names: Sequence[str] | None = None) -> CheckReport:
+        """Runs beside the interpreter, to find a wrong kernel or the node that makes a NaN."""
+        return CheckReport(self._session.check(output_names, as_dict(input_feed), self._convert))
+
+    def statistics(self) -> Statistics:
+        return Statistics(*self._session.statistics())
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
