@@ -119,24 +119,29 @@ pub(crate) fn integer_range(dtype: DType) -> (i128, i128) {
     }
 }
 
-/// Where an element's bytes lie among those of a `u64` that holds it.
-fn low_bytes(dtype: DType) -> std::ops::Range<usize> {
-    if cfg!(target_endian = "little") { 0..dtype.size() } else { 8 - dtype.size()..8 }
-}
-
 /// Appends the bytes of the element with these bits.
 pub(crate) fn push_bits(bytes: &mut Vec<u8>, dtype: DType, bits: u64) {
-    bytes.extend_from_slice(&bits.to_ne_bytes()[low_bytes(dtype)]);
+    // A copy of a length that is not constant is a call, which takes longer than most ops.
+    match dtype.size() {
+        1 => bytes.push(bits as u8),
+        2 => bytes.extend_from_slice(&(bits as u16).to_ne_bytes()),
+        4 => bytes.extend_from_slice(&(bits as u32).to_ne_bytes()),
+        _ => bytes.extend_from_slice(&bits.to_ne_bytes()),
+    }
 }
 
 impl Literal {
     /// The zero-extended bits of the element at this row-major position, as [`Op::Scalar`](crate::Op::Scalar) holds them.
     #[doc(hidden)]
     pub fn bits_at(&self, position: usize) -> u64 {
-        let (dtype, mut word) = (self.dtype(), [0; 8]);
-        word[low_bytes(dtype)].copy_from_slice(&self.bytes()[position * dtype.size()..][..dtype.size()]);
-        let bits = u64::from_ne_bytes(word);
-        if dtype == DType::Bool { (bits != 0).into() } else { bits }
+        let bytes = self.bytes();
+        match self.dtype().size() {
+            1 if self.dtype() == DType::Bool => (bytes[position] != 0).into(),
+            1 => bytes[position].into(),
+            2 => u16::from_ne_bytes(bytes.as_chunks().0[position]).into(),
+            4 => u32::from_ne_bytes(bytes.as_chunks().0[position]).into(),
+            _ => u64::from_ne_bytes(bytes.as_chunks().0[position]),
+        }
     }
 
     /// Those of each element, in row-major order.
