@@ -1,19 +1,30 @@
-//! Makes a valid example from a seed: its sizes, inputs, layouts and the ops that compute.
+//! Makes a valid example from a seed: its sizes, inputs, layouts and the order of its steps.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use fuselift::ir::{BinaryOp, Builder, CompareOp, DType, Dim, Literal, ReduceOp, Symbol, UnaryOp, Value};
+use fuselift::ir::{Builder, DType, Dim, Literal, Symbol, Value};
 
 use crate::support::array::Layout;
 use crate::support::data::{Data, Kind};
 use crate::support::example::{self, Example};
 use crate::support::rebuild::Changes;
 
+/// A graph without subgraphs, all of whose sizes follow from the inputs.
 pub fn example(seed: u64) -> Example {
+    let example = generate(seed, false);
+    Example { graph: Changes::none(&example.graph).apply(&example.graph).unwrap(), ..example }
+}
+
+/// It has only integers, since the nodes of a subgraph cannot be checked one by one.
+pub fn example_with_flow(seed: u64) -> Example {
+    generate(seed, true)
+}
+
+fn generate(seed: u64, has_flow: bool) -> Example {
     let builder = Builder::new(&format!("seed_{seed}"));
     let mut random = Rng::with_seed(seed);
-    let is_large = random.usize(..16) == 0;
+    let is_large = random.usize(..16) == 0 && !has_flow;
     let mut generator = Generator {
         builder: &builder,
         most_elements: if is_large { 300_000 } else { 4000 },
@@ -23,6 +34,9 @@ pub fn example(seed: u64) -> Example {
         strided_share: random.usize(..=3),
         indexing_share: random.usize(..=5),
         product_share: if seed % 3 == 2 { 3 } else { 0 },
+        has_flow,
+        depth: 0,
+        late: Vec::new(),
         random,
         values: Vec::new(),
         unused: Vec::new(),
@@ -34,7 +48,7 @@ pub fn example(seed: u64) -> Example {
     generator.generate(is_large);
     let Generator { sizes, data, layouts, .. } = generator;
     let graph = builder.finish().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-    Example { graph: Changes::none(&graph).apply(&graph).unwrap(), sizes, data, layouts }
+    Example { graph, sizes, data, layouts }
 }
 
 pub struct Generator<'b> {
@@ -43,7 +57,7 @@ pub struct Generator<'b> {
     most_elements: usize,
     kind: Kind,
     /// Whether to keep to small integers and ops that keep them so, so that float sums are exact.
-    is_exact: bool,
+    pub is_exact: bool,
     /// Out of 4.
     symbolic_share: usize,
     /// Out of 4.
@@ -52,6 +66,11 @@ pub struct Generator<'b> {
     indexing_share: usize,
     /// Out of 8.
     product_share: usize,
+    pub has_flow: bool,
+    /// Of the subgraph that is being built.
+    depth: usize,
+    /// Outputs whose sizes only the call finds.
+    late: Vec<Value<'b>>,
     values: Vec<Value<'b>>,
     /// Positions in `values`.
     unused: Vec<usize>,
@@ -70,17 +89,13 @@ impl<'b> Generator<'b> {
         let most_steps = if is_large { 5 } else { self.one_of(&[3, 8, 8, 20]) };
         for _ in 0..self.random.usize(1..=most_steps) {
             let x = self.pick();
-            let result = match self.random.usize(..8) {
-                kind if 7 - kind < self.product_share => self.product(x),
-                kind if kind < self.indexing_share => self.indexing(x),
-                _ => self.computation(x),
-            };
-            // A step may go over a limit, such as that on the size of a symbolic expression.
-            if self.builder.take_error().is_ok() && self.room(&result.shape()) <= 2 * self.most_elements {
+            let result = if self.has_flow && self.one_in(3) { self.flow(x) } else { self.step(x) };
+            if self.is_usable(result) {
                 self.unused.push(self.values.len());
                 self.values.push(result);
             }
         }
+        self.late.iter().enumerate().for_each(|(number, &late)| self.builder.output(&format!("late{number}"), late));
         let mut outputs = std::mem::take(&mut self.unused);
         while outputs.is_empty() || self.one_in(4) {
             outputs.push(self.random.usize(..self.values.len()));
@@ -90,6 +105,34 @@ impl<'b> Generator<'b> {
             self.builder.output(&name, self.values[position]);
             self.lay_out(&name, self.values[position].rank(), &[1, 1, 1, -1, 2, -3]);
         }
+    }
+
+    pub fn step(&mut self, x: Value<'b>) -> Value<'b> {
+        match self.random.usize(..8) {
+            kind if 7 - kind < self.product_share => self.product(x),
+            kind if kind < self.indexing_share => self.indexing(x),
+            _ => self.computation(x),
+        }
+    }
+
+    /// A step may go over a limit, such as that on the size of a symbolic expression.
+    fn is_usable(&self, result: Value<'b>) -> bool {
+        self.builder.take_error().is_ok() && self.room(&result.shape()) <= 2 * self.most_elements
+    }
+
+    /// A few steps in a subgraph, which nothing outside it may use.
+    pub fn apart(&mut self, mut x: Value<'b>) -> Value<'b> {
+        self.depth += 1;
+        for _ in 0..self.random.usize(..4) {
+            let result = if self.depth < 3 && self.one_in(6) { self.flow(x) } else { self.step(x) };
+            x = if self.is_usable(result) { result } else { x };
+        }
+        self.depth -= 1;
+        x
+    }
+
+    pub fn keep_late(&mut self, value: Value<'b>) {
+        self.late.extend((self.depth == 0 && value.node().is_some()).then_some(value));
     }
 
     fn small_sizes(&mut self) -> Vec<usize> {
@@ -125,88 +168,6 @@ impl<'b> Generator<'b> {
         sizes
     }
 
-    fn computation(&mut self, x: Value<'b>) -> Value<'b> {
-        let dtype = x.dtype();
-        match self.random.usize(..22) {
-            0..4 | 20 | 21 => {
-                let ops = UnaryOp::ALL.iter().filter(|op| op.accepts(dtype) && (!self.is_exact || op.cost() < 8));
-                x.unary(self.one_of(&ops.copied().collect::<Vec<_>>()))
-            }
-            4..10 => {
-                let most_cost = if self.is_exact || self.random.bool() { 3 } else { u32::MAX };
-                let ops = BinaryOp::ALL.iter().filter(|op| op.accepts(dtype) && op.cost() <= most_cost);
-                let op = self.one_of(&ops.copied().collect::<Vec<_>>());
-                let [a, b] = self.with_partner(x);
-                a.binary(op, b)
-            }
-            10 => self.comparison(x),
-            11 => {
-                let (condition, [a, b]) = (self.comparison(x), self.with_partner(x));
-                let condition = if condition.shape() == x.shape() { condition } else { x.cast(DType::Bool) };
-                condition.select(a, b)
-            }
-            12 | 13 => x.cast(self.dtype()),
-            14 if dtype != DType::Bool && !self.is_exact && self.random.bool() => {
-                let alike = DType::ALL.iter().filter(|other| other.size() == dtype.size() && **other != DType::Bool);
-                x.bitcast(self.one_of(&alike.copied().collect::<Vec<_>>()))
-            }
-            15 if dtype.is_float() && !self.is_exact => self.composite(x),
-            16 => {
-                // A reduction and a consumer of it, as in a norm.
-                let reduced = self.reduction(x, true).cast(dtype);
-                x.binary(if dtype == DType::Bool { BinaryOp::Xor } else { BinaryOp::Sub }, reduced)
-            }
-            _ => {
-                let keepdims = self.random.bool();
-                self.reduction(x, keepdims)
-            }
-        }
-    }
-
-    fn comparison(&mut self, x: Value<'b>) -> Value<'b> {
-        let [a, b] = self.with_partner(x);
-        a.compare(self.one_of(CompareOp::ALL), b)
-    }
-
-    fn reduction(&mut self, x: Value<'b>, keepdims: bool) -> Value<'b> {
-        let (axes, shape) = (self.some_axes(x), x.shape());
-        let is_empty = axes.iter().any(|&axis| self.size(&shape[axis as usize]) == 0);
-        let mut ops = [ReduceOp::ALL, &[ReduceOp::Sum; 3]].concat();
-        ops.retain(|op| op.accepts(x.dtype()) && !(is_empty && matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax)));
-        x.reduce(self.one_of(&ops), &axes, keepdims)
-    }
-
-    fn composite(&mut self, x: Value<'b>) -> Value<'b> {
-        let axes = self.some_axes(x);
-        match self.random.usize(..9) {
-            0 | 1 => x.softmax(&axes),
-            2 => x.log_softmax(&axes),
-            3 => x.logsumexp(&axes, self.random.bool()),
-            4 => x.variance(&axes, self.random.bool(), self.random.u32(..2)),
-            5 => x.layer_norm(&axes, Some(self.smaller_operand(x)), Some(self.smaller_operand(x)), 1e-5),
-            6 => x.rms_norm(&axes, Some(self.smaller_operand(x)), 1e-5),
-            _ => self.one_of(&[
-                Value::relu,
-                Value::gelu,
-                Value::gelu_tanh,
-                Value::silu,
-                Value::softplus,
-                Value::hard_swish,
-            ])(x),
-        }
-    }
-
-    fn some_axes(&mut self, x: Value<'b>) -> Vec<i64> {
-        let mut axes = x.axes();
-        match self.random.usize(..4) {
-            0 => axes.retain(|_| self.random.bool()),
-            1 => axes = self.random.choice(axes).into_iter().collect(),
-            2 => axes = axes.split_off(self.random.usize(..x.rank().max(1))),
-            _ => axes = axes.pop().into_iter().collect(),
-        }
-        axes
-    }
-
     /// `x` and something of its dtype that broadcasts with it, in either order.
     pub fn with_partner(&mut self, x: Value<'b>) -> [Value<'b>; 2] {
         let (shape, one) = (x.shape(), Dim::from(1));
@@ -224,7 +185,7 @@ impl<'b> Generator<'b> {
     }
 
     /// An input or a constant that broadcasts to the shape of `x`.
-    fn smaller_operand(&mut self, x: Value<'b>) -> Value<'b> {
+    pub fn smaller_operand(&mut self, x: Value<'b>) -> Value<'b> {
         let mut shape = x.shape().to_vec();
         match self.random.usize(..8) {
             0 | 1 => return self.constant(x.dtype(), &[]),
@@ -293,6 +254,9 @@ impl<'b> Generator<'b> {
     }
 
     pub fn dtype(&mut self) -> DType {
+        if self.has_flow {
+            return self.one_of(&Vec::from_iter(DType::ALL.iter().copied().filter(|dtype| !dtype.is_float())));
+        }
         if self.one_in(3) { DType::F32 } else { self.one_of(DType::ALL) }
     }
 

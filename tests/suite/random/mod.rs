@@ -1,5 +1,7 @@
 //! Seeded random graphs, each checked on one of the targets in turn.
 
+mod computing;
+mod flow;
 pub mod generate;
 mod indexing;
 mod overwriting;
@@ -26,7 +28,7 @@ fn random_graphs_agree_with_the_interpreter() {
         // If a kernel crashes, `--nocapture` shows which.
         eprint!("{seed} ");
         let targets = Target::with_module();
-        let (example, target) = (generate::example(seed), targets[(seed + seed / 6) as usize % targets.len()]);
+        let (example, target) = (any_example(seed), targets[(seed + seed / 6) as usize % targets.len()]);
         let report = match check(&example, target) {
             Err(error) => {
                 let shrunk = shrink::shrink(example, |smaller| is_valid(smaller) && check(smaller, target).is_err());
@@ -47,12 +49,12 @@ fn random_graphs_agree_with_the_interpreter() {
 
 #[test]
 fn the_generator_reaches_every_op() {
-    let graphs = (0..2000).map(|seed| generate::example(seed).graph);
+    let graphs = (0..2000).map(|seed| any_example(seed).graph);
     let reached: HashSet<&str> =
         graphs.flat_map(|graph| graph.nodes().map(move |node| graph.op(node).name())).collect();
     let others = "scalar constant size iota select cast bitcast broadcast transpose reshape slice concat pad gather";
     let mut missing: Vec<&str> = others.split(' ').collect();
-    missing.extend(["contract", "window"]);
+    missing.extend(["contract", "window", "scatter", "argsort", "cumsum", "cumprod", "if", "for", "read"]);
     missing.extend(BinaryOp::ALL.iter().map(|op| op.name()).chain(UnaryOp::ALL.iter().map(|op| op.name())));
     missing.extend(ReduceOp::ALL.iter().map(|op| op.name()).chain(CompareOp::ALL.iter().map(|op| op.name())));
     missing.retain(|name| !reached.contains(name));
@@ -63,6 +65,10 @@ pub fn seeds() -> std::ops::Range<u64> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
     let first = setting("FUSELIFT_TEST_SEED", 0);
     first..first + setting("FUSELIFT_TEST_COUNT", DEFAULT_COUNT)
+}
+
+fn any_example(seed: u64) -> Example {
+    if seed % 11 == 10 { generate::example_with_flow(seed) } else { generate::example(seed) }
 }
 
 fn check(example: &Example, target: Target) -> Outcome {

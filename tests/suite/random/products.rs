@@ -9,7 +9,7 @@ const MOST_TERMS: usize = 150_000;
 
 impl<'b> Generator<'b> {
     pub fn product(&mut self, x: Value<'b>) -> Value<'b> {
-        let x = if x.dtype() == DType::Bool { x.cast(DType::F32) } else { x };
+        let x = if x.dtype() == DType::Bool { x.cast(if self.has_flow { DType::I32 } else { DType::F32 }) } else { x };
         if x.rank() == 0 || self.room(&x.shape()) > MOST_TERMS {
             return x.reshape([-1]);
         }

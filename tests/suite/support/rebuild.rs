@@ -45,6 +45,7 @@ impl Changes {
         let mut is_needed = vec![false; graph.len()];
         self.outputs.iter().for_each(|&(_, node)| is_needed[resolve(node)] = true);
         for node in graph.nodes().rev() {
+            is_needed[node.index()] |= !graph.op(node).binds().is_empty();
             is_needed[node.index()] &= copies[node.index()].is_none();
             if is_needed[node.index()] {
                 graph.operands(node).iter().for_each(|&operand| is_needed[resolve(operand)] = true);
