@@ -1,6 +1,7 @@
 //! The approximations against `libm` in f64.
 
 use std::f64::consts::{FRAC_PI_2, PI};
+use std::ops::RangeInclusive;
 
 use fastrand::Rng;
 
@@ -8,10 +9,10 @@ use super::samples::{self, decode, encode};
 use super::*;
 
 #[derive(Clone, Copy)]
-struct Function {
-    name: &'static str,
+pub struct Function {
+    pub name: &'static str,
     op: fn() -> GraphOp,
-    reference: fn(f64, f64) -> f64,
+    pub reference: fn(f64, f64) -> f64,
     range: (f64, f64),
 }
 
@@ -29,7 +30,7 @@ macro_rules! functions {
 const ANY: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
 const POSITIVE: (f64, f64) = (0.0, f64::INFINITY);
 
-const FUNCTIONS: &[Function] = functions! {
+pub const FUNCTIONS: &[Function] = functions! {
     Unary UnaryOp Rsqrt |x, _| 1.0 / x.sqrt(), ANY;
     Unary UnaryOp Exp |x, _| libm::exp(x), POSITIVE;
     Unary UnaryOp Expm1 |x, _| libm::expm1(x), (-1.0, f64::INFINITY);
@@ -61,7 +62,7 @@ impl Function {
         FUNCTIONS.iter().find(|function| function.name == name).unwrap()
     }
 
-    fn case(&self, dtype: DType) -> Case {
+    pub fn case(&self, dtype: DType) -> Case {
         Case { op: (self.op)(), dtype }
     }
 
@@ -76,7 +77,7 @@ impl Function {
     }
 
     /// Special and random operands. Half of the random powers are aimed at finite results.
-    fn operands(&self, dtype: DType, count: usize, rng: &mut Rng) -> Vec<Vec<u64>> {
+    pub fn operands(&self, dtype: DType, count: usize, rng: &mut Rng) -> Vec<Vec<u64>> {
         let mut columns = samples::columns(dtype, self.case(dtype).arity(), count, rng);
         if self.name == "pow" {
             let largest = decode(dtype, encode(dtype, f64::INFINITY) - 1);
@@ -89,9 +90,13 @@ impl Function {
         columns
     }
 
+    pub fn range(&self, dtype: DType) -> RangeInclusive<f64> {
+        decode(dtype, encode(dtype, self.range.0))..=decode(dtype, encode(dtype, self.range.1))
+    }
+
     /// Runs the kernels, and keeps the largest error of each, with its operands.
-    fn measure(&self, dtype: DType, kernels: &[Kernel], operands: &[Vec<u64>], worst: &mut [(f64, [f64; 2])]) {
-        let range = decode(dtype, encode(dtype, self.range.0))..=decode(dtype, encode(dtype, self.range.1));
+    pub fn measure(&self, dtype: DType, kernels: &[Kernel], operands: &[Vec<u64>], worst: &mut [(f64, [f64; 2])]) {
+        let range = self.range(dtype);
         let results: Vec<_> = kernels.iter().map(|kernel| kernel.run(operands).remove(0)).collect();
         let format = Format::of(dtype);
         for (k, (&x, &y)) in operands[0].iter().zip(&operands[operands.len() - 1]).enumerate() {
@@ -109,11 +114,15 @@ impl Function {
     }
 
     /// The worst error on each target, which must be within the bound.
-    fn check(&self, dtype: DType, targets: &[Target], batches: impl Iterator<Item = Vec<Vec<u64>>>) -> Vec<f64> {
+    pub fn check(&self, dtype: DType, targets: &[Target], batches: impl Iterator<Item = Vec<Vec<u64>>>) -> Vec<f64> {
         let kernels: Vec<_> = targets.iter().map(|&target| self.case(dtype).compile(target)).collect();
         let mut worst = vec![(0.0, [0.0; 2]); targets.len()];
         batches.for_each(|operands| self.measure(dtype, &kernels, &operands, &mut worst));
-        for (target, (error, operands)) in targets.iter().zip(&worst) {
+        self.within_bound(dtype, targets, &worst)
+    }
+
+    pub fn within_bound(&self, dtype: DType, targets: &[Target], worst: &[(f64, [f64; 2])]) -> Vec<f64> {
+        for (target, (error, operands)) in targets.iter().zip(worst) {
             assert!(*error <= self.bound(dtype), "{target}: {dtype} {} is {error} ULP off at {operands:?}", self.name);
         }
         worst.iter().map(|(error, _)| *error).collect()
@@ -221,59 +230,6 @@ fn plain_results_are_exact() {
                 let [x, y, expected] = [0, 1, 2].map(|k| rows.iter().map(|row| encode(dtype, row[k])).collect());
                 let case = function.case(dtype);
                 assert_eq!(case.compile(target).run(&[x, y][..case.arity()]), [expected], "{target}: {dtype} {name}");
-            }
-        }
-    }
-}
-
-fn setting(name: &str) -> Option<String> {
-    std::env::var(format!("FUSELIFT_SWEEP_{name}")).ok()
-}
-
-fn selected_functions() -> impl Iterator<Item = &'static Function> {
-    FUNCTIONS
-        .iter()
-        .filter(|function| setting("ONLY").is_none_or(|names| names.split(',').any(|name| name == function.name)))
-}
-
-/// Prints the worst errors over all f32, or as many random pairs. `docs/numerics.md` lists the settings.
-#[test]
-#[ignore = "takes minutes"]
-fn f32_sweep() {
-    const BATCH: u64 = 1 << 14;
-    let stride: u64 = setting("STRIDE").map_or(1, |text| text.parse().expect("the stride is a number"));
-    let limit = |name| setting(name).map(|text| encode(DType::F32, text.parse().expect("the limit is a number")));
-    let magnitudes = (limit("FROM").unwrap_or(0)..limit("TO").unwrap_or(1 << 31)).step_by((BATCH * stride) as usize);
-    let starts: Vec<u64> = magnitudes.flat_map(|bits| [bits, bits | 1 << 31]).collect();
-    let (targets, mut rng) = (Target::representatives(), Rng::with_seed(3));
-    println!("function {}", targets.iter().map(Target::to_string).collect::<Vec<_>>().join(" "));
-    for function in selected_functions() {
-        let batches = starts.iter().map(|start| match (function.op)() {
-            GraphOp::Unary(_) => vec![(0..BATCH).map(|k| (start + k * stride) & 0xffff_ffff).collect()],
-            _ => function.operands(DType::F32, BATCH as usize, &mut rng),
-        });
-        println!("{:8} {:.2?}", function.name, function.check(DType::F32, &targets, batches));
-    }
-}
-
-/// Prints f64 operands and results for `scripts/measure_f64.py`, which has a finer reference. Of each
-/// batch it prints the ones that are furthest from `libm`.
-#[test]
-#[ignore = "only feeds a script"]
-fn f64_candidates() {
-    let (targets, mut rng) = (Target::representatives(), Rng::with_seed(4));
-    for function in selected_functions() {
-        let case = function.case(DType::F64);
-        for &target in &targets {
-            let kernel = [case.compile(target)];
-            for _ in 0..2000 {
-                let random = |column: Vec<u64>| column[column.len() - 500..].to_vec();
-                let operands: Vec<_> = function.operands(DType::F64, 500, &mut rng).into_iter().map(random).collect();
-                let mut worst = [(0.0, [1.0; 2])];
-                function.measure(DType::F64, &kernel, &operands, &mut worst);
-                let [x, y] = worst[0].1.map(f64::to_bits);
-                let result = kernel[0].run(&[vec![x], vec![y]][..case.arity()])[0][0];
-                println!("candidate {} {target} {x} {y} {result}", function.name);
             }
         }
     }

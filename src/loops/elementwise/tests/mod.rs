@@ -4,6 +4,7 @@ mod accuracy;
 mod cost;
 mod exactness;
 mod samples;
+mod sweep;
 
 use super::*;
 #[cfg(feature = "wasm")]
