@@ -20,6 +20,7 @@ const COSTLY: f64 = 10.0;
 /// Obstacles matter in a launch of so many bytes, and idle threads in one of the second.
 const WORTH_TUNING: f64 = 4096.0;
 const WORTH_THREADS: f64 = 4e6;
+const CACHE_LINE: i64 = 64;
 
 #[derive(Clone)]
 pub struct Advice {
@@ -62,6 +63,7 @@ impl Adviser<'_> {
             }
             add(Topic::Obstacle, self.on_scalar_code());
             add(Topic::Obstacle, self.on_unpacked_weights());
+            add(Topic::Obstacle, self.on_sort());
         }
         if sample.threads == 1 && threads > 1 && sample.bytes >= WORTH_THREADS && self.unit.kind == Kind::Routine {
             let text = "It runs on one thread: only the axes that it does not run along are shared out.";
@@ -107,11 +109,17 @@ impl Adviser<'_> {
                      Sizes that the graph declares as numbers may remove it."
                 ));
             }
+            // The compiler lays out a temporary, for the sake of its readers.
+            _ if !is_read && self.outline.scopes[self.unit.scope].part.fusion.outputs_of(node).is_empty() => {
+                return None;
+            }
             // A product turns its operands round as it copies them, and shuffles cover short strides.
             _ if odd_input.is_none() && !used.access.is_lane_by_lane() => return None,
             Access::Transposed => format!("It {verb} {name} against its order in memory, by transposing tiles."),
             Access::Strided(stride) if used.access.is_lane_by_lane() => {
-                format!("It {verb} {name} an element at a time, {stride} elements apart.")
+                let size = self.outline.graph(self.unit.scope).ty(node).dtype.size() as i64;
+                let lines = if stride >= CACHE_LINE / size { ", each in a cache line of its own" } else { "" };
+                format!("It {verb} {name} an element at a time, {stride} elements apart{lines}.")
             }
             Access::Strided(stride) => format!("It {verb} {name} with a stride of {stride} elements."),
         };
@@ -135,6 +143,14 @@ impl Adviser<'_> {
             _ => "It is scalar code: its innermost loop is shorter than a vector.",
         }
         .to_owned())
+    }
+
+    fn on_sort(&self) -> Option<String> {
+        let graph = self.outline.graph(self.unit.scope);
+        let Op::ArgSort(sort) = self.op(self.unit.nodes[0]) else { return None };
+        let text =
+            "It sorts whole rows, in several passes. If only the first few elements are needed, top-k is far quicker.";
+        (sort.count == graph.ty(graph.operands(self.unit.nodes[0])[0]).shape[sort.axis]).then(|| text.to_owned())
     }
 
     /// With few rows, copying the other factor is much of a product's work.

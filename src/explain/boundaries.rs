@@ -165,7 +165,7 @@ impl Finder<'_> {
     fn why_alone(&self, node: NodeId) -> Cause {
         match self.graph.op(node) {
             Op::Opaque(_) => ("callback", "is a callback".to_owned()),
-            Op::Read(_) => ("sizes_from_data", "takes sizes from it".to_owned()),
+            Op::Read(_) => ("sizes_from_data", "takes a size or a condition from it".to_owned()),
             Op::Loop(_) | Op::Branch(_) => ("control_flow", "has kernels of its own".to_owned()),
             op => (
                 "routine",

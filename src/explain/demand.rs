@@ -57,7 +57,10 @@ impl Estimator<'_> {
         let unit = &self.outline.units[number];
         self.sizes.learn_from(self.outline.scopes[unit.scope].part, unit, arguments);
         match &unit.fused {
-            Some(fused) => Demand { unfused_bytes: self.unfused_bytes(number), ..self.fused(unit, fused, arguments) },
+            Some(fused) => {
+                let demand = self.fused(unit, fused, arguments);
+                Demand { unfused_bytes: self.unfused_bytes(number, &demand.reads), ..demand }
+            }
             None => self.apart(unit),
         }
     }
@@ -66,6 +69,8 @@ impl Estimator<'_> {
         let (part, exprs) = (self.outline.scopes[unit.scope].part, &fused.kernel.exprs);
         // For each argument, the elements that are read or written at its address.
         let (mut touched, mut shares) = (vec![0.0; arguments.len()], Vec::new());
+        // Slices that overlap, as in a stencil, reach no more elements than lie between their ends.
+        let mut spans = vec![(f64::INFINITY, f64::NEG_INFINITY); arguments.len()];
         for nest in fused.kernel.nests() {
             let reach = Reach::of(exprs, nest, arguments);
             let loads = reach.live.iter().filter_map(|&id| match exprs.get(id) {
@@ -76,13 +81,18 @@ impl Estimator<'_> {
             for (place, points) in loads.chain(stores) {
                 if let Memory::Tensor(argument) | Memory::Panels(argument) = place.memory {
                     touched[argument as usize] += points;
+                    let ((low, high), span) = (reach.span_of(&place.offset), &mut spans[argument as usize]);
+                    *span = (span.0.min(low), span.1.max(high));
                 }
             }
             self.counter.count(exprs, &reach, &mut shares);
         }
         let mut bytes = vec![0.0; unit.loads.len() + unit.stores.len()];
         for (argument, tensor, node) in tensors_of(part, unit, fused) {
-            let elements = touched[argument].min(self.sizes.elements(part, node).unwrap_or(f64::INFINITY));
+            let is_packed = matches!(fused.bindings.arguments[argument], Argument::Address(Storage::Packed(_)));
+            let between =
+                if is_packed { f64::INFINITY } else { (spans[argument].1 - spans[argument].0 + 1.0).max(0.0) };
+            let elements = touched[argument].min(between).min(self.sizes.elements(part, node).unwrap_or(f64::INFINITY));
             bytes[tensor] += elements * part.graph.ty(node).dtype.size() as f64;
         }
         Demand { writes: bytes.split_off(unit.loads.len()), reads: bytes, unfused_bytes: 0.0, shares }
@@ -107,7 +117,7 @@ impl Estimator<'_> {
     }
 
     /// An op that several kernels compute counts in the first.
-    fn unfused_bytes(&self, number: usize) -> f64 {
+    fn unfused_bytes(&self, number: usize, reads: &[f64]) -> f64 {
         let unit = &self.outline.units[number];
         let (part, mut total) = (self.outline.scopes[unit.scope].part, 0.0);
         let graph = &part.graph;
@@ -121,12 +131,15 @@ impl Estimator<'_> {
                 if let Op::Gather(_) = graph.op(node) {
                     total += self.read_through_views(part, operands.remove(0)).1.min(written);
                 }
-                // Two views of one tensor read no more than all of it.
+                // Two views of one tensor read no more than all of it, or than the whole kernel does.
                 let mut read: FxHashMap<NodeId, f64> = FxHashMap::default();
                 operands.dedup();
                 for (tensor, bytes) in operands.into_iter().map(|operand| self.read_through_views(part, operand)) {
-                    let so_far = read.entry(tensor).or_default();
-                    *so_far = (*so_far + bytes).min(self.sizes.bytes(part, tensor).unwrap_or(0.0));
+                    let all = unit.loads.binary_search(&tensor).map(|load| reads[load]).ok();
+                    let most = all.or(self.sizes.bytes(part, tensor)).unwrap_or(0.0);
+                    read.entry(tensor)
+                        .and_modify(|so_far| *so_far = (*so_far + bytes).min(most.max(bytes)))
+                        .or_insert(bytes);
                 }
                 let is_idle = written == 0.0 && !is_reduction(graph.op(node));
                 total += if is_idle { 0.0 } else { written + read.values().sum::<f64>() };

@@ -14,7 +14,7 @@ const MOST_KERNELS: usize = 3;
 const NOTABLE_SHARE: f64 = 0.15;
 /// From this fraction of its limit on, better code would gain a kernel little.
 const NEAR_THE_LIMIT: f64 = 0.7;
-/// A stored value matters from this share of a kernel's bytes on.
+/// A stored value matters from this share of a kernel's bytes on, and bytes from this fraction of the memory limit.
 const NOTABLE_VALUE: f64 = 0.4;
 /// Calls are unsteady if the median is so many times the fastest.
 const NOISY: f64 = 1.5;
@@ -95,14 +95,15 @@ fn on_kernels(report: &Report, set: &[usize], share: f64) -> Option<String> {
             format!("{takes}, in {} of only {each}: too little work to repay a launch.", counted(launches, "launch"))
         }
         Some((limit, fraction)) => {
-            if sentences.is_empty() && limit.bound == Bound::Memory {
+            if sentences.is_empty() && limit.bound == Bound::Memory && fraction >= NOTABLE_VALUE {
                 sentences.extend(on_stored_value(report, number));
             }
             if sentences.is_empty() && fraction >= NEAR_THE_LIMIT {
                 let less = if limit.bound == Bound::Memory { "fewer bytes" } else { "less arithmetic" };
                 sentences.push(format!("Only {less} would make it much faster."));
             }
-            format!("{takes}, at {} of the {} limit.", percent(fraction), limit.bound.name())
+            let part = if fraction < 1.0 { format!("{} of ", percent(fraction)) } else { String::new() };
+            format!("{takes}, at {part}the {} limit.", limit.bound.name())
         }
     };
     Some([opening].into_iter().chain(sentences).collect::<Vec<_>>().join(" "))

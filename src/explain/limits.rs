@@ -4,7 +4,7 @@ use fuselift_ir::{NodeId, Op, Result};
 use rustc_hash::FxHashMap;
 
 use super::machine::Machine;
-use super::outline::{Kind, Outline};
+use super::outline::Outline;
 use super::tally::Tally;
 
 /// A launch that could end sooner than this, in seconds, spends most of its time on starting.
@@ -36,7 +36,7 @@ impl Bound {
     }
 }
 
-/// `None` for a unit that did nothing, and for a callback, whose work is not known.
+/// `None` for a unit that did nothing, and for a callback or a sort, whose work is not known.
 ///
 /// A temporary was written a moment ago, so its working set is the kernel's own. An input, a weight or an
 /// output was last touched a call or a trip ago, so its working set is all of those that the graph touches.
@@ -44,7 +44,8 @@ pub fn limits(outline: &Outline, tallies: &[Tally], machine: &mut Machine) -> Re
     let footprints = footprints(outline, tallies);
     let limit = |(number, tally): (usize, &Tally)| {
         let (unit, demand) = (&outline.units[number], &tally.total);
-        let Some(sample) = tally.largest.as_ref().filter(|own| own.bytes > 0.0 && unit.kind != Kind::Callback) else {
+        let is_unknown = matches!(outline.graph(unit.scope).op(unit.nodes[0]), Op::Opaque(_) | Op::ArgSort(_));
+        let Some(sample) = tally.largest.as_ref().filter(|own| own.bytes > 0.0 && !is_unknown) else {
             return Ok(None);
         };
         let mut memory = 0.0;

@@ -45,6 +45,10 @@ impl<'a> Names<'a> {
             |node| if let Origin::Node(name) = &source_of(node).origin { Some((&**name, node)) } else { None };
         let last_in_model: FxHashMap<_, _> =
             graph.nodes().filter(|&node| !is_view(graph.op(node))).filter_map(in_model).collect();
+        // A mean ends in a division that the user never wrote.
+        let reductions = scope.written.nodes().filter(|&node| is_reduction(scope.written.op(node)));
+        let written: FxHashMap<_, _> =
+            reductions.map(|node| (scope.written.source(node), scope.written.op(node))).collect();
         for node in graph.nodes() {
             let (op, model) = (graph.op(node), in_model(node).map(|(name, _)| name));
             // Exporters name a value after its node, as in `/dense/Add_output_0`.
@@ -68,7 +72,10 @@ impl<'a> Names<'a> {
                     let maker = op_name(graph.op(graph.operands(node)[0]));
                     Label::Described(format!("result of the {maker} at {}", place(&source_of(node).origin)))
                 }
-                _ => Label::Described(format!("{} at {}", op_name(op), place(&source_of(node).origin))),
+                _ => {
+                    let op = written.get(&graph.source(node)).unwrap_or(&op);
+                    Label::Described(format!("{} at {}", op_name(op), place(&source_of(node).origin)))
+                }
             });
         }
         labels

@@ -64,6 +64,18 @@ impl<'a> Reach<'a> {
         volume(&self.whole, self.axes_of(index))
     }
 
+    /// The lowest and the highest value of an index, which are infinite unless it steps evenly.
+    pub fn span_of(&self, index: &Dim) -> (f64, f64) {
+        let Linear { strides, rest } = Linear::of(&self.in_numbers(index));
+        let span = rest.as_constant().and_then(|first| {
+            strides.iter().try_fold((first as f64, first as f64), |(low, high), (axis, stride)| {
+                let reach = stride.as_constant()? as f64 * (self.whole[*axis].1 - 1).max(0) as f64;
+                Some((low + reach.min(0.0), high + reach.max(0.0)))
+            })
+        });
+        span.unwrap_or((f64::NEG_INFINITY, f64::INFINITY))
+    }
+
     /// An axis along which the stride is 0 does not count.
     fn axes_of(&self, index: &Dim) -> Axes {
         let mut axes = 0;

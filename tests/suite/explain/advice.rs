@@ -11,6 +11,8 @@ fn a_known_cause_is_named() {
     let cases = [
         ("(t: f32[9000], i: i32[9000]) -> (y) { y = gather(t, i) }", "It gathers `t` an element at a time"),
         ("(x: f32[90000]) -> (y) { y = x[::9] + 1 }", "It reads `x` an element at a time, 9 elements apart"),
+        ("(x: f32[9000, 16]) -> (y) { y = x[:, 0] + 1 }", "16 elements apart, each in a cache line of its own"),
+        ("(x: f32[9000]) -> (y) { y = argsort(x) }", "It sorts whole rows"),
         ("(x: f32[9000]) -> (y) { y = cumsum(x) }", "It is scalar code: each total waits for the last"),
         ("(x: f32[9000]) -> (y) { y = x ** 1.5 }", "The pow at line 1 is 100% of its arithmetic"),
         ("(x: f32[9000]) -> (y) { y = cast(x, f64) * 2 + 1 }", "in f64, to which `x` is widened at line 1"),
@@ -34,6 +36,13 @@ fn good_code_gets_no_advice() {
     for function in cases {
         assert_eq!(each(&report(&format!("func f{function}"))["kernels"], "advice"), json!([[]]), "{function}");
     }
+}
+
+#[test]
+fn the_layout_of_a_temporary_is_not_the_users_to_change() {
+    let text =
+        "func f(x: f32[1, 8, 32, 32], w: f32[16, 8, 3, 3]) -> (y) { y = conv(x, w, before=[1, 1], after=[1, 1]) }";
+    assert_eq!(each(&report(text)["kernels"], "advice"), json!([[], []]));
 }
 
 #[test]

@@ -39,6 +39,13 @@ fn each_boundary_has_its_reason_in_the_users_names() {
 }
 
 #[test]
+fn a_mean_goes_by_its_own_name() {
+    let report = report("func f(x: f32[64, 64]) -> (y) { y = softmax(x - mean(x, axes=0, keepdims=true)) }");
+    let text = report["boundaries"][0]["text"].as_str().unwrap();
+    assert!(text.contains("mean at line 1"), "{text}");
+}
+
+#[test]
 fn a_boundary_has_its_ends_and_its_bytes() {
     let graph = parse("func f(x: f32[100]) -> (y) {\n h = x + 1\n y = exp(h) * h\n}").unwrap();
     let report = json(&explain_graph(&graph, &CompileOptions::new().fuse(false), false));

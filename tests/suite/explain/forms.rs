@@ -97,6 +97,13 @@ fn with_timing_each_kernel_has_a_limit_for_its_threads() {
 }
 
 #[test]
+fn a_sort_has_no_limit() {
+    let graph = parse("func f(x: f32[300]) -> (y) { y = argsort(x) }").unwrap();
+    let report = json(&explain_graph(&graph, &CompileOptions::new(), true));
+    assert!(report["kernels"][0]["limit"].is_null() && report["kernels"][0]["seconds"].is_f64(), "{report}");
+}
+
+#[test]
 fn a_name_cannot_steer_the_terminal() {
     let explanation = explain(r#"func "f\n"("x\u{1b}[2J": f32[9000]) -> ("y\r") { "y\r" = "x\u{1b}[2J"[::9] + 1 }"#);
     let text = format!("{explanation:#}");
