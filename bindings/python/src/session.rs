@@ -58,10 +58,10 @@ impl Session {
     fn of_module(py: Python<'_>, model: Model, function: Option<&str>, settings: Settings<'_>) -> PyResult<Session> {
         let options = settings.into_options()?;
         let load = || {
-            // SAFETY: the manual says to name only trusted modules, and bytes come only from a pickle.
             let module = match model {
+                // SAFETY: bytes come only from a pickle, which can run any code anyway.
                 Model::Bytes(bytes) => unsafe { Module::from_bytes(bytes)? },
-                // SAFETY: as above.
+                // SAFETY: the manual says to name only trusted modules.
                 Model::Path(path) => unsafe { Module::load(path)? },
             };
             let function = function.map_or_else(|| only_function(&module), Ok)?;
