@@ -12,6 +12,21 @@ pub(super) struct Recording {
     sources: Sources,
 }
 
+// Out of line, so that a builder that records nothing inlines as if these were not there.
+impl Recording {
+    #[cold]
+    #[inline(never)]
+    fn work_for(&mut self, nodes: &[NodeId]) {
+        nodes.clone_into(&mut self.current);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add(&mut self, site: Site) {
+        self.sources.add(site, &self.current);
+    }
+}
+
 impl Builder {
     /// It builds the same function as any other.
     pub fn with_sources(capabilities: Capabilities) -> Builder {
@@ -27,14 +42,14 @@ impl Builder {
     #[inline]
     pub fn work_for(&mut self, nodes: &[NodeId]) {
         if let Some(recording) = &mut self.recording {
-            nodes.clone_into(&mut recording.current);
+            recording.work_for(nodes);
         }
     }
 
     #[inline]
     pub(super) fn record(&mut self, site: Site) {
         if let Some(recording) = &mut self.recording {
-            recording.sources.add(site, &recording.current);
+            recording.add(site);
         }
     }
 
