@@ -36,6 +36,7 @@ def test_a_check_writes_to_no_argument():
 
     x = X.copy()
     assert bump.check(x).ok and (x == 1).all()
+    assert "found: inf in output `x (in place)`" in str(bump.check(x * np.inf))
 
 
 def test_a_session_checks_counts_and_gives_intermediates():

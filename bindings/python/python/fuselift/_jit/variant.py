@@ -148,8 +148,10 @@ def _finish(watcher: Watcher, arguments: tuple[Slot, Slot], result: Any) -> Reci
         # Each input has its own stand-in, so `a is b` was false.
         pairs = itertools.combinations(trace.arrays, 2)
         trace.disjoint.update((a.position, b.position) for a, b in pairs if a.value.shape == b.value.shape)
-    for storage in trace.written:
-        trace.builder.output(f"new {storage.source.name}#{storage.position}", storage.value)
+    names = [storage.source.name for storage in trace.written]
+    for name, storage in zip(names, trace.written, strict=True):
+        unique = name if names.count(name) == 1 else f"{name}#{storage.position}"
+        trace.builder.output(f"{unique} (in place)", storage.value)
     if trace.needs_row_major:
         trace.program.append("row_major")
     writes_captured_array = any(not storage.source.is_argument for storage in trace.written)
