@@ -48,6 +48,9 @@ mod layout;
 mod fuse;
 
 #[cfg(feature = "compiler")]
+mod words;
+
+#[cfg(feature = "compiler")]
 mod kernel;
 
 #[cfg(feature = "compiler")]

@@ -552,10 +552,16 @@ fn explain_prints_a_table_or_json_and_writes_a_page() {
     assert!(folder.succeeds(&format!("{explain} --json --stages")).contains(r#""name":"asm""#));
 
     folder.fails(&format!("{explain} --stages"), 2, "--json");
-    folder.fails(&format!("{explain} --html nowhere/page.html"), 1, "cannot write nowhere/page.html");
+    // The page's place is tried before the model is even read.
+    let refusal = folder.command("explain missing.fl --html nowhere/page.html").output().unwrap().stderr;
+    let refusal = String::from_utf8(refusal).unwrap();
+    assert!(refusal.contains("cannot write nowhere/page.html") && !refusal.contains(".fuselift"), "{refusal}");
+    assert_eq!(folder.list("."), ["add.fl", "bias.npy", "page.html", "x.npy"]);
     folder.fails(&format!("{explain} --backend interpreter"), 1, "the interpreter has no kernels");
     folder.succeeds("compile add.fl -o add.flm");
-    folder.fails("explain add.flm", 1, "a function from a module has no graph");
+    for command in ["explain add.flm", "check add.flm", "dump add.flm --stage dot"] {
+        folder.fails(command, 1, "has no graph; use the model that it was compiled from");
+    }
 }
 
 #[test]

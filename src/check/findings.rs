@@ -143,7 +143,7 @@ fn culprits(op: &Op, operand: &Literal, result_index: &[usize]) -> Vec<usize> {
 }
 
 /// An element of an operand. A view without a name gives way to what it shows.
-fn operand_element(launch: &Launched, mut node: NodeId, value: &Literal, at: usize) -> Element {
+pub fn operand_element(launch: &Launched, mut node: NodeId, value: &Literal, at: usize) -> Element {
     let (graph, mut own) = (launch.graph, element(launch.graph, node, value, at));
     let evaluated = |sizes: &[Dim]| {
         let size = |size: &Dim| size.evaluate(&|symbol| launch.sizes.get(symbol).copied());

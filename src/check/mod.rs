@@ -15,6 +15,7 @@
 mod blame;
 mod elementwise;
 mod estimate;
+mod failure;
 mod findings;
 mod json;
 mod launch;

@@ -3,14 +3,14 @@
 use std::fmt::{self, Display, Formatter, from_fn};
 
 use super::report::{Divergence, Element, Kind, NonFinite, Report};
+use crate::words::counted;
 
 /// Operands that take more get a line each.
 const LONGEST_LINE: usize = 100;
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (launches, elements) =
-            (counted(self.launches, "launch", "launches"), counted(self.elements, "element", "elements"));
+        let (launches, elements) = (counted(self.launches as u64, "launch"), counted(self.elements as u64, "element"));
         match &self.divergence {
             Some(divergence) => {
                 writeln!(f, "wrong: {} of {launches} disagreed with the interpreter", self.wrong_launches)?;
@@ -62,7 +62,7 @@ fn write_origin(finding: &NonFinite, subject: &str, f: &mut Formatter<'_>) -> fm
     let NonFinite { kind, kernel, trips, element, count, operands, cause, .. } = finding;
     match kind {
         Kind::Input => writeln!(f, "  {subject} came in with the input {}", name(element))?,
-        Kind::Constant => writeln!(f, "  {subject} is a constant, or made of constants: {}", source(element))?,
+        Kind::Constant => writeln!(f, "  {subject} is a constant: {}", source(element))?,
         Kind::Made => {
             let kernel = kernel.map(|kernel| format!(", in kernel {kernel}")).unwrap_or_default();
             writeln!(f, "  {subject} was made by {}: {}{kernel}{}", element.op, source(element), on_trips(trips))?;
@@ -121,8 +121,4 @@ fn on_trips(trips: &[usize]) -> impl Display {
         trips.next().map_or(Ok(()), |innermost| write!(f, ", on trip {innermost}"))?;
         trips.try_for_each(|outer| write!(f, " of trip {outer}"))
     })
-}
-
-fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }

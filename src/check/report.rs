@@ -79,7 +79,7 @@ pub enum Kind {
     Made,
     /// It came in with an input.
     Input,
-    /// It is in a weight or another constant, or was computed from constants alone.
+    /// It is in a weight or another constant.
     Constant,
 }
 

@@ -8,13 +8,14 @@ use rustc_hash::FxHashMap;
 
 use super::CheckOptions;
 use super::blame::Blame;
+use super::failure::with_bad_index;
 use super::launch::{Judge, Launched, Sizes, Stored, nodes_behind};
 use crate::compile::passes::{Part, Work};
 use crate::fuse::operands_in_memory;
 use crate::kernel::{Argument, Storage};
 use crate::runtime::View;
 use crate::runtime::layout::Layout;
-use crate::runtime::step::Step;
+use crate::runtime::step::{Launch, Step};
 use crate::runtime::stepper::Stepper;
 
 pub struct Walk<'w, 'a, 's, 'v> {
@@ -22,6 +23,9 @@ pub struct Walk<'w, 'a, 's, 'v> {
     pub judge: &'w mut Judge<'a>,
     pub options: &'w CheckOptions,
 }
+
+/// A launch that has run, and what it loaded.
+type Taken<'a> = (Launched<'a>, Vec<Stored<'a>>);
 
 /// One run of the function's graph or of a subgraph.
 struct Frame<'a, 'p> {
@@ -68,8 +72,11 @@ impl<'a> Walk<'_, 'a, '_, '_> {
     }
 
     fn kernel(&mut self, frame: &mut Frame<'a, '_>, number: usize) -> Result<()> {
-        let (part, kernel) = (frame.part, self.launch(frame)?);
+        let part = frame.part;
         let (graph, fusion, group) = (&part.graph, &part.fusion, &part.fusion.groups[number]);
+        let is_chained = |node| group.earlier.iter().any(|earlier| earlier.roots[0].node == node);
+        let is_loaded = |node| fusion.is_in_memory_for(graph, node, group) && !is_chained(node);
+        let taken = self.launch(frame, group.roots.iter().map(|root| root.node).collect(), is_loaded)?;
         let (mut storages, mut stores) = (Vec::new(), Vec::new());
         for node in group.roots.iter().map(|root| root.node) {
             let (outputs, shape) = (fusion.outputs_of(node), frame.shape(graph.ty(node))?);
@@ -81,9 +88,7 @@ impl<'a> Walk<'_, 'a, '_, '_> {
                 storages.push(storage);
             }
         }
-        let is_chained = |node| group.earlier.iter().any(|earlier| earlier.roots[0].node == node);
-        let is_loaded = |node| fusion.is_in_memory_for(graph, node, group) && !is_chained(node);
-        let stored = self.judge(frame, kernel, stores, is_loaded)?;
+        let stored = self.judge(taken, stores)?;
         frame.memory.extend(zip(storages, stored));
         Ok(())
     }
@@ -112,10 +117,10 @@ impl<'a> Walk<'_, 'a, '_, '_> {
                 values.map(|value| self.judge.given(graph, node, &operands, value?)).collect()
             }
             _ => {
-                let (kernel, ty) = (self.launch(frame)?, graph.ty(node));
+                let (taken, ty) = (self.launch(frame, vec![node], |own| in_memory.contains(&own))?, graph.ty(node));
                 // Before a routine's result come the shared memory, the length of its axis, and the shape.
                 let value = self.read(ty, &frame.shape(ty)?, 2 + ty.rank(), None)?;
-                self.judge(frame, kernel, vec![(node, value)], |own| in_memory.contains(&own))
+                self.judge(taken, vec![(node, value)])
             }
         }
     }
@@ -174,15 +179,26 @@ impl<'a> Walk<'_, 'a, '_, '_> {
     }
 
     /// Returns the stores, each with its blame.
-    fn judge(
+    fn judge(&mut self, (launch, operands): Taken<'a>, stores: Vec<(NodeId, Literal)>) -> Result<Vec<Stored<'a>>> {
+        let blames = self.judge.launch(launch, operands, &stores)?;
+        Ok(stores.into_iter().map(|(root, value)| Stored { value, blame: blames[&root].clone() }).collect())
+    }
+
+    fn load(&mut self, frame: &Frame<'a, '_>, node: NodeId) -> Result<Stored<'a>> {
+        let Part { graph, fusion, .. } = frame.part;
+        let constant = self.judge.constant(graph, node)?;
+        constant.or_else(|| frame.memory.get(&Storage::of(graph, fusion, node)).cloned()).ok_or_else(astray)
+    }
+
+    /// Takes the next launch, which stores the roots.
+    fn launch(
         &mut self,
-        frame: &Frame<'a, '_>,
-        kernel: usize,
-        stores: Vec<(NodeId, Literal)>,
+        frame: &mut Frame<'a, '_>,
+        roots: Vec<NodeId>,
         is_loaded: impl Fn(NodeId) -> bool,
-    ) -> Result<Vec<Stored<'a>>> {
-        let (graph, mut roots) = (&frame.part.graph, Vec::from_iter(stores.iter().map(|(root, _)| *root)));
-        roots.dedup();
+    ) -> Result<Taken<'a>> {
+        let step @ &Step::Launch(Launch { kernel, .. }) = self.next(frame)? else { return Err(astray()) };
+        let graph = &frame.part.graph;
         let (loaded, computed) = nodes_behind(graph, &roots, is_loaded);
         let operands = loaded.iter().map(|&node| self.load(frame, node)).collect::<Result<Vec<_>>>()?;
         let packings = computed.iter().filter_map(|&node| frame.part.fusion.layouts.packing(node));
@@ -195,21 +211,9 @@ impl<'a> Walk<'_, 'a, '_, '_> {
             computed,
             roots,
         };
-        let blames = self.judge.launch(launch, operands, &stores)?;
-        Ok(stores.into_iter().map(|(root, value)| Stored { value, blame: blames[&root].clone() }).collect())
-    }
-
-    fn load(&mut self, frame: &Frame<'a, '_>, node: NodeId) -> Result<Stored<'a>> {
-        let Part { graph, fusion, .. } = frame.part;
-        let constant = self.judge.constant(graph, node)?;
-        constant.or_else(|| frame.memory.get(&Storage::of(graph, fusion, node)).cloned()).ok_or_else(astray)
-    }
-
-    /// Takes the next launch, and returns its kernel's number.
-    fn launch(&mut self, frame: &mut Frame) -> Result<usize> {
-        let step @ Step::Launch(launch) = self.next(frame)? else { return Err(astray()) };
-        self.options.tell_of(launch.kernel);
-        self.take(step).map(|()| launch.kernel)
+        self.options.tell_of(kernel);
+        self.take(step).map_err(|failure| with_bad_index(failure, &launch))?;
+        Ok((launch, operands))
     }
 
     /// A tensor that the last launch has written, at one of its arguments. The strides follow that, unless given.

@@ -74,18 +74,23 @@ impl Executable {
     /// function has branches, loops or sizes that depend on data, and shows the kernels that ran.
     pub fn dump(&self, stage: Stage, inputs: &[View]) -> Result<String> {
         let jit = match self.jit() {
-            Err(_) if stage == Stage::Plan => return Ok(self.plan().to_string()),
+            Err(_) if stage == Stage::Plan => return Ok(self.plan().listing(&[])),
             jit => jit?,
         };
         Ok(match stage {
             Stage::Graph => format!("{:#}", jit.graph),
-            Stage::Simplified => jit.for_each_graph(|graph, _, _| format!("{graph:#}")),
+            Stage::Simplified => jit.for_each_graph(|_, graph, _, _| format!("{graph:#}")),
             Stage::Fused => {
-                jit.for_each_graph(|graph, fusion, first| labels::beside(&fusion.lines(graph, first), graph))
+                jit.for_each_graph(|_, graph, fusion, first| labels::beside(&fusion.lines(graph, first), graph))
             }
-            Stage::Dot => jit.for_each_graph(|graph, fusion, first| {
-                let numbers = fusion.group_of_each_node();
-                graph.to_dot(|node| Some(first + numbers[node.index()]?))
+            Stage::Dot => jit.for_each_graph(|number, graph, fusion, first| {
+                let mut kernels = Vec::from_iter(fusion.group_of_each_node().into_iter().map(|own| Some(first + own?)));
+                for (kernel, routine) in (jit.kernels.len()..).zip(&jit.routines) {
+                    if routine.graph_number == number {
+                        kernels[routine.node.index()] = Some(kernel);
+                    }
+                }
+                graph.to_dot(|node| kernels[node.index()])
             }),
             Stage::Kernel => {
                 let mut text = String::new();
@@ -95,7 +100,9 @@ impl Executable {
                 }
                 text
             }
-            Stage::Plan => self.plan().to_string(),
+            Stage::Plan => {
+                self.plan().listing(&Vec::from_iter(jit.descriptions().iter().map(|kernel| &*kernel.contents)))
+            }
             Stage::Schedule | Stage::Loops | Stage::Clif | Stage::Asm => {
                 let (mut text, mut shown) = (String::new(), FxHashSet::default());
                 self.trace(inputs, &mut |launch, arguments| {
@@ -111,21 +118,22 @@ impl Executable {
 
     pub(super) fn jit(&self) -> Result<&Jit> {
         let source: &dyn Any = self.source()?;
-        source.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, "a function from a module has no graph"))
+        let cause = "a function from a module has no graph; use the model that it was compiled from";
+        source.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, cause))
     }
 }
 
 impl Jit {
     /// The text of the simplified function, and then that of each subgraph, under a comment. `show`
-    /// also gets the graph's groups, and the number of the first among all kernels.
-    fn for_each_graph(&self, show: impl Fn(&Graph, &Fusion, usize) -> String) -> String {
+    /// gets the graph's number, the graph, its groups, and the number of the first among all kernels.
+    fn for_each_graph(&self, show: impl Fn(usize, &Graph, &Fusion, usize) -> String) -> String {
         let (mut text, mut first) = (String::new(), 0);
         for (number, graph) in self.simplified.iter().enumerate() {
             if number > 0 {
                 _ = write!(text, "\n# subgraph {number}\n");
             }
             let fusion = fuse(graph, self.options.fuse);
-            text += &show(graph, &fusion, first);
+            text += &show(number, graph, &fusion, first);
             first += fusion.groups.len();
         }
         text

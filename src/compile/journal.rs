@@ -116,24 +116,26 @@ impl Jit {
         };
         self.journal.compiles.fetch_add(1, Relaxed);
         debug!(bytes, "cache miss");
-        if let Some(own) = perf::is_on().then(|| self.description(kernel)).flatten() {
+        if let Some(own) = perf::is_on().then(|| self.descriptions().get(kernel)).flatten() {
             perf::name(&code, bytes, &self.graph.signature().name, kernel, &own.contents);
         }
         Ok(code)
     }
 
     fn recompile(&self, kernel: usize, change: &Change) -> Recompile {
-        let reason = self.description(kernel).map(|own| own.reason(change));
+        let reason = self.descriptions().get(kernel).map(|own| own.reason(change));
         Recompile { kernel: Some(kernel), reason: reason.unwrap_or_default() }
     }
 
-    fn description(&self, kernel: usize) -> Option<&Description> {
+    /// Of each kernel, by its number.
+    pub(super) fn descriptions(&self) -> &[Description] {
         let descriptions = &self.journal.descriptions;
-        if descriptions.get().is_none() {
-            let root = run_passes(&self.graph, &self.options, &mut Vec::new(), &mut Vec::new()).ok()?;
+        if descriptions.get().is_none()
+            && let Ok(root) = run_passes(&self.graph, &self.options, &mut Vec::new(), &mut Vec::new())
+        {
             _ = descriptions.set(describe(&root, &self.routines));
         }
-        descriptions.get()?.get(kernel)
+        descriptions.get().map_or(&[], |all| all)
     }
 }
 

@@ -7,6 +7,7 @@ use fuselift_ir::{Dim, Graph, NodeId, Op, Symbol};
 use super::plan::{Part, PlannedRoutine};
 use crate::indexing::{Guard, Test, as_argument};
 use crate::kernel::{Argument, Storage};
+use crate::words::tallied_ops;
 
 const MOST_OPS_NAMED: usize = 6;
 
@@ -54,14 +55,10 @@ pub fn describe(root: &Part, routines: &[PlannedRoutine]) -> Vec<Description> {
 
 impl Description {
     fn new(part: &Part, members: &[NodeId], last: NodeId, arguments: &[Argument]) -> Description {
-        let (graph, mut seen) = (&part.graph, BTreeSet::new());
-        let is_view = |op: &Op| matches!(op, Op::Broadcast(_) | Op::Reshape(_) | Op::Transpose(_) | Op::Window(_));
-        let ops = members.iter().map(|&node| graph.op(node)).filter(|op| !is_view(op)).map(Op::name);
-        let mut ops: Vec<&str> = ops.filter(|&name| seen.insert(name)).collect();
-        match ops.len() {
-            0 => ops.push("copy"),
-            1..=MOST_OPS_NAMED => {}
-            _ => _ = ops.splice(MOST_OPS_NAMED.., ["..."]),
+        let graph = &part.graph;
+        let mut ops = tallied_ops(graph, members.iter().copied());
+        if ops.len() > MOST_OPS_NAMED {
+            ops.splice(MOST_OPS_NAMED.., ["...".to_owned()]);
         }
         let in_full = |symbol: &Symbol| Some(part.abbreviations.iter().find(|(own, _)| own == symbol)?.1.clone());
         let meaning = |argument: &Argument| match argument {

@@ -5,12 +5,13 @@ use fuselift_ir::{DType, NodeId, Op};
 use super::access::{Access, Walk};
 use super::arithmetic::Share;
 use super::kernels::TensorUse;
-use super::names::{Names, is_copy, op_name};
+use super::names::Names;
 use super::outline::{Kind, Node, Outline, Unit};
 use super::tally::Tally;
 use super::words::{listed, percent, printable};
 use crate::fuse::{Reason, is_view};
 use crate::runtime::View;
+use crate::words::{is_copy, op_name};
 
 /// A tensor matters from this share of the kernel's bytes on, and a function from this share of its arithmetic.
 const NOTABLE_TENSOR: f64 = 0.05;

@@ -6,8 +6,9 @@ use super::kernels::TensorUse;
 use super::limits::Bound;
 use super::outline::Kind;
 use super::report::{Measured, Report};
-use super::words::{self, counted, percent};
+use super::words::{self, percent};
 use crate::compile::passes::Passes;
+use crate::words::counted;
 
 /// So many sets of equal kernels are looked at, if they have this share of the cost.
 const MOST_KERNELS: usize = 3;

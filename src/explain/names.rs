@@ -7,6 +7,7 @@ use super::outline::{Outline, Scope, Unit};
 use super::words::{listed, printable, shortened};
 use crate::fuse::{is_reduction, is_view};
 use crate::scalar::scalar_text;
+use crate::words::{is_copy, op_name, tallied_ops};
 
 /// A sentence may have several names, and a model's are long.
 const LONGEST_MENTION: usize = 36;
@@ -128,22 +129,8 @@ impl<'a> Names<'a> {
         if nodes.is_empty() { unit.nodes.clone() } else { nodes }
     }
 
-    /// Such as `sum add*2 mul`, with the reductions first.
     pub fn ops(&self, unit: &Unit) -> String {
-        let (graph, mut nodes) = (self.outline.graph(unit.scope), self.working_nodes(unit));
-        if is_copy(graph, nodes[0]) {
-            return "copy".to_owned();
-        }
-        nodes.sort_by_key(|&node| !is_reduction(graph.op(node)));
-        let mut counts: Vec<(&str, usize)> = Vec::new();
-        for name in nodes.into_iter().map(|node| op_name(graph.op(node))) {
-            match counts.iter_mut().find(|(own, _)| *own == name) {
-                Some((_, count)) => *count += 1,
-                None => counts.push((name, 1)),
-            }
-        }
-        let text = |(name, count): (&str, usize)| if count > 1 { format!("{name}*{count}") } else { name.to_owned() };
-        Vec::from_iter(counts.into_iter().map(text)).join(" ")
+        tallied_ops(self.outline.graph(unit.scope), unit.nodes.iter().copied()).join(" ")
     }
 
     /// The line or the model's node that a node came from.
@@ -161,22 +148,6 @@ impl<'a> Names<'a> {
             }
         }
         sources
-    }
-}
-
-/// Whether a kernel that has the node only moves its elements.
-pub fn is_copy(graph: &Graph, node: NodeId) -> bool {
-    is_view(graph.op(node)) || matches!(graph.op(node), Op::Input(_) | Op::Constant(_) | Op::Result(_))
-}
-
-/// An op as users say it.
-pub fn op_name(op: &Op) -> &str {
-    match op {
-        Op::Contract(_) => "product",
-        Op::Loop(_) => "loop",
-        Op::Branch(_) => "branch",
-        Op::Opaque(opaque) => opaque.callback.name(),
-        _ => op.name(),
     }
 }
 

@@ -13,7 +13,8 @@ use super::kernels::KernelReport;
 use super::limits::Bound;
 use super::outline::Kind;
 use super::report::{Measured, Report};
-use super::words::{self, counted, listed, percent, printable, shortened, wrapped};
+use super::words::{self, listed, percent, printable, shortened, wrapped};
+use crate::words::counted;
 
 const WIDTH: usize = 110;
 /// Unless all are asked for.

@@ -47,11 +47,6 @@ pub fn wrapped(lead: &str, text: &str, width: usize) -> String {
     lines + "\n"
 }
 
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = if noun.ends_with("ch") { "es" } else { "s" };
-    format!("{count} {noun}{}", if count == 1 { "" } else { ending })
-}
-
 pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()

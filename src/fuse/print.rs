@@ -26,9 +26,12 @@ impl Fusion {
         lines
     }
 
-    /// For each node, the first group that computes it.
+    /// For each node, the first group that computes it, or else that only copies it.
     pub fn group_of_each_node(&self) -> Vec<Option<usize>> {
         let mut numbers = vec![None; self.homes.len()];
+        for (number, group) in self.groups.iter().enumerate().rev() {
+            group.roots.iter().for_each(|root| numbers[root.node.index()] = Some(number));
+        }
         for (number, group) in self.groups.iter().enumerate().rev() {
             group.parts().flat_map(|part| &part.members).for_each(|member| numbers[member.index()] = Some(number));
         }

@@ -6,8 +6,13 @@ use super::arithmetic::Operand;
 use super::plan::{Binding, Bound, Plan, Slot};
 use super::step::{CallbackStep, Step};
 
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Plan {
+    /// `contents` says what each kernel computes, by its number, as far as that is known.
+    pub fn listing(&self, contents: &[&str]) -> String {
+        fmt::from_fn(|f| self.write(contents, f)).to_string()
+    }
+
+    fn write(&self, contents: &[&str], f: &mut Formatter<'_>) -> fmt::Result {
         let inputs = self.signature.inputs.iter().map(|input| ("input", &input.name, &input.ty)).zip(&self.inputs);
         let outputs =
             self.signature.outputs.iter().map(|output| ("output", &output.name, &output.ty)).zip(&self.outputs);
@@ -34,12 +39,10 @@ impl fmt::Display for Plan {
             .try_for_each(|(register, literal)| writeln!(f, "r{register} = constant {}", literal.ty()))?;
         writeln!(f, "arena of {} bytes", self.arena_bytes)?;
         self.temporaries.iter().try_for_each(|(slot, offset)| writeln!(f, "r{} = arena + {offset}", slot.address))?;
-        self.write_steps(&self.steps, "", f)
+        self.write_steps(&self.steps, contents, "", f)
     }
-}
 
-impl Plan {
-    fn write_steps(&self, steps: &[Step], indent: &str, f: &mut Formatter<'_>) -> fmt::Result {
+    fn write_steps(&self, steps: &[Step], contents: &[&str], indent: &str, f: &mut Formatter<'_>) -> fmt::Result {
         let addresses =
             |slots: &[Slot]| Vec::from_iter(slots.iter().map(|slot| format!("r{}", slot.address))).join(", ");
         let deeper = format!("{indent}  ");
@@ -47,16 +50,17 @@ impl Plan {
             match step {
                 Step::Launch(launch) => {
                     let arguments: Vec<String> = launch.arguments.iter().map(Operand::to_string).collect();
-                    writeln!(f, "{indent}launch kernel {} ({})", launch.kernel, arguments.join(", "))?;
+                    let comment = contents.get(launch.kernel).map(|own| format!("  # {own}")).unwrap_or_default();
+                    writeln!(f, "{indent}launch kernel {} ({}){comment}", launch.kernel, arguments.join(", "))?;
                     for &(input, output) in &launch.in_place {
                         let (input, output) = (&self.signature.inputs[input], &self.signature.outputs[output]);
                         writeln!(f, "  {:?} may overwrite {:?}", output.name, input.name)?;
                     }
                 }
-                Step::Callback(CallbackStep { callback, operands, results, .. }) => {
+                Step::Callback(CallbackStep { callback, operands, results, source, .. }) => {
                     writeln!(
                         f,
-                        "{indent}call {:?} ({}) -> ({})",
+                        "{indent}call {:?} ({}) -> ({})  # {source}",
                         callback.name(),
                         addresses(operands),
                         addresses(results)
@@ -71,13 +75,13 @@ impl Plan {
                 }
                 Step::Branch { condition, arms } => {
                     writeln!(f, "{indent}if {condition}:")?;
-                    self.write_steps(&arms[0], &deeper, f)?;
+                    self.write_steps(&arms[0], contents, &deeper, f)?;
                     writeln!(f, "{indent}else:")?;
-                    self.write_steps(&arms[1], &deeper, f)?;
+                    self.write_steps(&arms[1], contents, &deeper, f)?;
                 }
                 Step::Loop { condition, body } => {
                     writeln!(f, "{indent}while r{condition}:")?;
-                    self.write_steps(body, &deeper, f)?;
+                    self.write_steps(body, contents, &deeper, f)?;
                 }
             }
         }

@@ -1,7 +1,9 @@
 //! Constant folding. The interpreter's `exp` has other bits than ours, so only ops that are
-//! specified to the bit are folded.
+//! specified to the bit are folded. One that makes a NaN or an infinity stays, so that a check can name it.
 
-use fuselift_ir::{DType, Literal, NodeId, Op, Result, evaluate_op};
+use std::num::FpCategory;
+
+use fuselift_ir::{DType, Literal, NodeId, Op, Result, evaluate_element, evaluate_op};
 
 use super::Simplifier;
 
@@ -30,8 +32,12 @@ impl Simplifier<'_> {
         }
         let operands: Option<Vec<Literal>> =
             graph.operands(node).iter().map(|&operand| self.literal(operand)).collect();
+        let Some(operands) = operands else { return Ok(None) };
         // A gather that is out of range stays, to fail when it runs.
-        let Some(value) = operands.and_then(|operands| self.evaluate(node, &operands)) else { return Ok(None) };
+        let Some(value) = self.evaluate(node, &operands) else { return Ok(None) };
+        if makes_non_finite(graph.op(node), &operands, &value) {
+            return Ok(None);
+        }
         let position = self.graph.add_constant(value);
         self.add(Op::Constant(position), &[]).map(Some)
     }
@@ -75,4 +81,18 @@ impl Simplifier<'_> {
         let scalar = self.add(Op::Scalar(literal.dtype(), bits), &[])?;
         self.add(Op::Broadcast(literal.ty().shape), &[scalar]).map(Some)
     }
+}
+
+/// Whether some element is a NaN or an infinity that the op has not merely passed on.
+fn makes_non_finite(op: &Op, operands: &[Literal], result: &Literal) -> bool {
+    let class = |tensor: &Literal, at: usize| {
+        f64::from_bits(evaluate_element(&Op::Cast(DType::F64), tensor.dtype(), DType::F64, &[tensor.bits_at(at)]))
+            .classify()
+    };
+    let is_new = |at: usize| match class(result, at) {
+        own @ (FpCategory::Nan | FpCategory::Infinite) => operands.iter().all(|operand| class(operand, at) != own),
+        _ => false,
+    };
+    let is_arithmetic = matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Cast(_)) && result.dtype().is_float();
+    is_arithmetic && (0..result.elements()).any(is_new)
 }

@@ -62,6 +62,14 @@ fn the_written_kernel_reproduces_the_finding() {
 }
 
 #[test]
+fn a_name_cannot_steer_the_terminal() {
+    let (folder, name) = (Folder::new(), r"y\u{202e}\u{1b}[5m");
+    folder.write("f.fl", format!("func f(bias: f32[3]) -> (\"{name}\") {{ \"{name}\" = -bias }}"));
+    assert!(folder.succeeds("run f.fl --input bias=bias.npy").starts_with(&format!("{name}: f32[3]")));
+    folder.fails("run f.fl --input bias=bias.npy --output z", 1, name);
+}
+
+#[test]
 fn colour_is_only_for_those_who_want_it() {
     let has_colour = |variables: &[(&str, &str)]| {
         let folder = Folder::new();

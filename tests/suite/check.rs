@@ -158,6 +158,36 @@ fn inputs_and_weights_are_named() {
 }
 
 #[test]
+fn one_that_is_made_from_constants_has_its_op_and_operands() {
+    let cases = [
+        ("y = x / sqrt(f32([1, -5]) + 1)", "sqrt(-4.0)[1] = NaN"),
+        ("y = x * (1 / f32([0, 2]))", "div(1.0, 0.0)[0] = inf"),
+        ("y = x + cast(cast(f32([1, 7e4]), f16), f32)", "cast(70000.0)[1] = inf"),
+    ];
+    for (body, expected) in cases {
+        let report = report(&format!("func f(x: f32[2]) -> (y) {{ {body} }}"), &["[1, 2]"]);
+        assert_eq!(in_outputs(&report), [expected], "{body}\n{report}");
+    }
+}
+
+#[test]
+fn a_bad_index_is_shown_with_its_place() -> Outcome {
+    let cases = [
+        ("y = gather(x, i) + gather(x, i * 0)", "gather", "`i`[2] = 3"),
+        ("j = i - 1\ny = gather(x, i * 0) + gather(x, j)", "gather", "`j`[1] = -4"),
+        ("y = scatter(x, i, x * 2)", "scatter", "`i`[2] = 3"),
+    ];
+    let inputs = [View::new(&[1_f32, 2.0, 3.0], &[3])?, View::new(&[2_i64, -3, 3], &[3])?];
+    for (body, op, index) in cases {
+        let graph = parse(&format!("func f(x: f32[n], i: i64[n]) -> (y) {{ {body} }}"))?;
+        let failure = Executable::compile(&graph, &CompileOptions::new())?.check(&inputs, &CheckOptions::new());
+        let message = failure.unwrap_err().to_string();
+        assert!([op, index, "has length 3"].iter().all(|part| message.contains(part)), "{message}");
+    }
+    Ok(())
+}
+
+#[test]
 fn one_is_followed_out_of_branches_and_loops() {
     let function = "func f(x: f32[2]) -> (y) {
       last, rows = for i < 4 with v = x {

@@ -172,6 +172,13 @@ s = cumsum(d, axis=0)
 yield s
 }
 }";
+    let plan = lines(text, &CompileOptions::new(), Stage::Plan);
+    assert_eq!(labels_of(&plan, "launch kernel 0 "), ["sqrt -> line 3, column 5"]);
+    assert!(labels_of(&plan, "launch ").contains(&"cumsum -> `s` at line 5, column 5"), "{plan:#?}");
+    let dot = dump(&Example::new(parse(text).unwrap()), &CompileOptions::new(), Stage::Dot).unwrap();
+    assert_eq!(dot.matches("label=\"kernel ").count(), plan.iter().filter(|line| line.text.contains("launch")).count());
+    assert!(dot.contains("\\nline 5, column 5\""), "{dot}");
+
     let lines = lines(text, &CompileOptions::new(), Stage::Loops);
     assert_eq!(labels_of(&lines, "= sqrt "), ["sqrt `a` at line 2, column 5"]);
     assert_eq!(labels_of(&lines, "= div "), ["div `d` at line 4, column 7"]);

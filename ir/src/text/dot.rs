@@ -12,29 +12,32 @@ use crate::{Graph, NodeId, Op};
 const LONGEST_LINE: usize = 400;
 
 impl Graph {
-    /// The graph for Graphviz's `dot`. Nodes with the same group number are drawn in one box.
-    pub fn to_dot(&self, group_of: impl Fn(NodeId) -> Option<usize>) -> String {
-        let mut groups: BTreeMap<Option<usize>, Vec<NodeId>> = BTreeMap::new();
-        self.nodes().for_each(|node| groups.entry(group_of(node)).or_default().push(node));
-        from_fn(|f| self.write_dot(&groups, f)).to_string()
+    /// The graph for Graphviz's `dot`. Each op shows its source, and those of one kernel are drawn in one box.
+    pub fn to_dot(&self, kernel_of: impl Fn(NodeId) -> Option<usize>) -> String {
+        let mut kernels: BTreeMap<Option<usize>, Vec<NodeId>> = BTreeMap::new();
+        self.nodes().for_each(|node| kernels.entry(kernel_of(node)).or_default().push(node));
+        from_fn(|f| self.write_dot(&kernels, f)).to_string()
     }
 
-    fn write_dot(&self, groups: &BTreeMap<Option<usize>, Vec<NodeId>>, f: &mut Formatter<'_>) -> fmt::Result {
+    fn write_dot(&self, kernels: &BTreeMap<Option<usize>, Vec<NodeId>>, f: &mut Formatter<'_>) -> fmt::Result {
         let printer = Printer::new(self, true);
         writeln!(f, "digraph {} {{", quoted(Name(&self.signature().name)))?;
         writeln!(f, "  node [shape=box, fontname=\"monospace\"];")?;
-        for (group, nodes) in groups {
-            let indent = if group.is_some() { "    " } else { "  " };
-            if let Some(group) = group {
-                writeln!(f, "  subgraph cluster_{group} {{\n    label=\"group {group}\";\n    style=rounded;")?;
+        for (kernel, nodes) in kernels {
+            let indent = if kernel.is_some() { "    " } else { "  " };
+            if let Some(kernel) = kernel {
+                writeln!(f, "  subgraph cluster_{kernel} {{\n    label=\"kernel {kernel}\";\n    style=rounded;")?;
             }
             for &node in nodes {
                 let (name, ty) = (printer.name(node), tensor_type(self.ty(node)));
-                let label = quoted(format!("{name} = {}\n{ty}", printer.application(node)));
-                let shape = if matches!(self.op(node), Op::Input(_)) { ", shape=ellipse" } else { "" };
+                let (shape, place) = match self.op(node) {
+                    Op::Input(_) => (", shape=ellipse", String::new()),
+                    _ => ("", format!("\n{}", self.describe_source(self.source(node)).place())),
+                };
+                let label = quoted(format!("{name} = {}\n{ty}{place}", printer.application(node)));
                 writeln!(f, "{indent}{node:?} [label={label}{shape}];")?;
             }
-            f.write_str(if group.is_some() { "  }\n" } else { "" })?;
+            f.write_str(if kernel.is_some() { "  }\n" } else { "" })?;
         }
         for node in self.nodes() {
             self.operands(node).iter().try_for_each(|operand| writeln!(f, "  {operand:?} -> {node:?};"))?;

@@ -201,15 +201,15 @@ fn damaged_text_gives_a_sound_graph_or_a_located_error() {
 }
 
 #[test]
-fn graphviz_shows_groups_and_escapes_names() {
+fn graphviz_shows_kernels_and_sources_and_escapes_names() {
     let graph = function(r#"func f("<b>&lt;\\N": f32[2]) -> y { y = -"<b>&lt;\\N" }"#);
     let expected = r#"digraph "f" {
   node [shape=box, fontname="monospace"];
   v0 [label="\"<b>&amp;lt;\\\\N\" = input\nf32[2]", shape=ellipse];
   subgraph cluster_7 {
-    label="group 7";
+    label="kernel 7";
     style=rounded;
-    v1 [label="y = neg(\"<b>&amp;lt;\\\\N\")\nf32[2]"];
+    v1 [label="y = neg(\"<b>&amp;lt;\\\\N\")\nf32[2]\nline 1, column 41"];
   }
   v0 -> v1;
   output0 [label="y", shape=ellipse, peripheries=2];

@@ -33,6 +33,7 @@ pub struct Request {
 }
 
 pub fn run(request: &Request) -> Result<String> {
+    request.html.as_deref().map_or(Ok(()), outputs::check_writable)?;
     let call = Call::prepare(&request.job, Missing::MakeUp)?;
     doing(if request.no_timing { "explaining" } else { "timing" });
     let options = ExplainOptions::new().timing(!request.no_timing);

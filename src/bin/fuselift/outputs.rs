@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use fuselift::Tensor;
+use tempfile::NamedTempFile;
 
 use crate::{Result, npy};
 
@@ -36,12 +37,24 @@ pub fn write(folder: &Path, names: &[&str], tensors: &[Tensor]) -> Result<()> {
 /// Replaces the file only once all of the text is written.
 pub fn write_text(path: &Path, text: &str) -> Result<()> {
     let write = || {
-        let staging = tempfile::Builder::new().prefix(".fuselift").tempdir_in(path.with_file_name("."))?;
-        let staged = staging.path().join("text");
-        fs::write(&staged, text)?;
-        fs::rename(staged, path)
+        let mut draft = draft_of(path)?;
+        draft.as_file_mut().write_all(text.as_bytes())?;
+        draft.persist(path).map(drop).map_err(io::Error::from)
     };
     Ok(write().map_err(|error| failure(path, error))?)
+}
+
+/// Fails as [`write_text`] would, before long work is spent on the text.
+pub fn check_writable(path: &Path) -> Result<()> {
+    Ok(draft_of(path).map(drop).map_err(|error| failure(path, error))?)
+}
+
+/// An empty file beside the path. Made this way, it has the usual permissions, and no error shows its name.
+fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    tempfile::Builder::new().prefix(".fuselift").make_in(path.with_file_name("."), |draft| File::create_new(draft))
 }
 
 fn failure(path: &Path, error: io::Error) -> String {

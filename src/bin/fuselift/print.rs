@@ -16,7 +16,7 @@ const LINE_WIDTH: usize = 100;
 /// The name and the type, then the elements in nested brackets, aligned in columns.
 pub fn tensor(name: &str, tensor: &Tensor) -> String {
     let (dtype, shape) = (tensor.dtype(), tensor.shape());
-    let heading = format!("{name}: {dtype}{shape:?}");
+    let heading = format!("{}: {dtype}{shape:?}", name.escape_debug());
     if tensor.bytes().is_empty() {
         return format!("{heading} = []\n");
     }

@@ -57,9 +57,9 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Writes a line to standard error. If that is closed, there is nobody left to tell.
 pub fn tell(level: &str, message: &str) {
-    // A name from a model must not steer the terminal.
-    let plain =
-        |own: char| if own.is_control() && !"\n\t".contains(own) { own.escape_debug().to_string() } else { own.into() };
+    // A name from a model must not steer the terminal, nor turn the direction of writing.
+    let steers = |own: char| own.is_control() || matches!(own, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let plain = |own| if steers(own) && !"\n\t".contains(own) { own.escape_debug().to_string() } else { own.into() };
     let message: String = message.chars().map(plain).collect();
     let style = match level {
         "error" => Style::BAD,
