@@ -49,9 +49,10 @@ impl Draft {
                 file => break (own, file?),
             }
         };
-        let (written, draft) = (write(&file).and_then(|()| file.sync_all()), Draft { own, of });
-        drop(file);
-        written.map(|()| Some(draft))
+        let draft = Draft { own, of };
+        // The file is closed before a failed draft is removed, as Windows needs.
+        write(&file).and_then(move |()| file.sync_all())?;
+        Ok(Some(draft))
     }
 }
 
