@@ -55,5 +55,6 @@ fn an_input_in_another_order_is_named_with_its_strides() {
     let advice = "It reads `z` against its order in memory, by transposing tiles. \
                   Its strides are [1, 64]: pass it dense, in row-major order.";
     assert_eq!(report["kernels"][0]["advice"], json!([advice]));
-    assert!(report["summary"]["findings"][0]["text"].as_str().unwrap().ends_with(advice));
+    let findings = report["summary"]["findings"].as_array().unwrap();
+    assert!(findings.last().unwrap()["text"].as_str().unwrap().ends_with(advice));
 }
