@@ -32,6 +32,7 @@ impl<'b> Generator<'b> {
                 x.bitcast(self.one_of(&alike.copied().collect::<Vec<_>>()))
             }
             15 if dtype.is_float() && !self.is_exact => self.composite(x),
+            19 if dtype != DType::Bool => self.near_identity(x),
             16 => {
                 // A reduction and a consumer of it, as in a norm.
                 let reduced = self.reduction(x, true).cast(dtype);
@@ -42,6 +43,20 @@ impl<'b> Generator<'b> {
                 self.reduction(x, keepdims)
             }
         }
+    }
+
+    /// Rewrites look for these, and most are right for every operand but a few.
+    fn near_identity(&mut self, x: Value<'b>) -> Value<'b> {
+        let op = self.one_of(&[BinaryOp::Add, BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Div]);
+        let other = match self.random.usize(..5) {
+            0 => x,
+            1 => -self.builder.scalar(x.dtype(), 0),
+            2 => self.builder.scalar(x.dtype(), 1),
+            _ => self.builder.scalar(x.dtype(), 0),
+        };
+        // Small data have zeros, but no negative ones.
+        let x = if self.random.bool() { -x } else { x };
+        if self.random.bool() { x.binary(op, other) } else { other.binary(op, x) }
     }
 
     fn comparison(&mut self, x: Value<'b>) -> Value<'b> {
