@@ -24,7 +24,6 @@ use crate::indexing::{
 use crate::layout::Layouts;
 pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
 use cost::Estimate;
-#[cfg(feature = "explain")]
 pub use cost::{is_reduction, is_view};
 pub use group::{Group, Root};
 pub use print::node_line;
