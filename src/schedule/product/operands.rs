@@ -104,9 +104,11 @@ impl Scheduler<'_> {
         let (pairs, left_over) = (length.floor_div(&2.into()), length.modulo(&2.into()));
         statements.extend(self.copy_vectors(block, (&first, pitch), (&Dim::ZERO, &pairs), 2));
         if left_over != 0 {
-            let pairs = self.fixed(pairs, statements);
-            let body = self.copy_vectors(block, (&first, pitch), (&pairs, &Dim::ONE), 1);
-            statements.push(Statement::Loop { range: Range::new(self.block_counter(), Dim::ZERO, left_over), body });
+            let (pairs, counter) = (self.fixed(pairs, statements), self.block_counter());
+            // A load whose index lacked the counter would be hoisted, and read past the end of an even depth.
+            let step = pairs + Dim::from(counter.clone());
+            let body = self.copy_vectors(block, (&first, pitch), (&step, &Dim::ONE), 1);
+            statements.push(Statement::Loop { range: Range::new(counter, Dim::ZERO, left_over), body });
         }
         Vectors::Copied(first, pitch)
     }
