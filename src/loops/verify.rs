@@ -365,24 +365,16 @@ mod tests {
     use super::*;
     use crate::loops::Builder;
 
-    const PLAIN: Capabilities = Capabilities {
-        vector_bytes: 16,
-        vector_registers: 16,
-        fma: false,
-        half_conversion: false,
-        streaming_stores: false,
-        keeps_order: true,
-    };
     const F32X4: Type = Type::Vector(Lane::F32, 4);
 
     /// `build` gets a word and a vector, and gives the value to store.
     fn check(expected: &str, build: impl FnOnce(&mut Builder, Value, Value) -> Value) {
-        let mut builder = Builder::new(PLAIN);
+        let mut builder = Builder::new(Capabilities::PLAIN);
         let address = Address { base: builder.argument(0), index: None, offset: 0 };
         let vector = builder.pinned(F32X4, Op::Load(address));
         let value = build(&mut builder, address.base, vector);
         builder.store(Store::Whole, address, value);
-        let error = verify(&builder.finish(), PLAIN).unwrap_err();
+        let error = verify(&builder.finish(), Capabilities::PLAIN).unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
 

@@ -96,7 +96,7 @@ pub fn lower(functions: &[Ahead], targets: &[Capabilities], runner: Runner) -> R
     let functions: Vec<Member> = numbered.into_iter().map(|(member, _)| member).collect();
     for member in functions.iter().filter(|_| cfg!(debug_assertions)) {
         if let Member::Linked(function) = member {
-            verify_linked(function, words::PLAIN).map_err(|cause| internal(format!("{cause}\n{function}")))?;
+            verify_linked(function, Capabilities::PLAIN).map_err(|cause| internal(format!("{cause}\n{function}")))?;
         }
     }
     Ok(Unit { functions, entries, tables, weights, weight_bytes, launches, messages })

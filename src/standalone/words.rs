@@ -3,19 +3,9 @@
 use crate::loops::{Address, Builder, Function, Linked, Op, Store, Type, Value, WordOp};
 use crate::target::Capabilities;
 
-/// What every target has.
-pub const PLAIN: Capabilities = Capabilities {
-    vector_bytes: 16,
-    vector_registers: 16,
-    fma: false,
-    half_conversion: false,
-    streaming_stores: false,
-    keeps_order: true,
-};
-
 /// A linked function. `body` gets its parameters.
 pub fn function(body: impl FnOnce(&mut Builder, [Value; 4])) -> Function {
-    let mut b = Builder::new(PLAIN);
+    let mut b = Builder::new(Capabilities::PLAIN);
     let parameters = [0, 1, 2, 3].map(|number| b.pure(Type::Word, Op::Linked(Linked::Parameter(number))));
     body(&mut b, parameters);
     b.finish()

@@ -152,15 +152,19 @@ pub(crate) struct Capabilities {
 
 #[cfg(feature = "compiler")]
 impl Capabilities {
+    /// What every target has.
+    pub const PLAIN: Capabilities = Capabilities {
+        vector_bytes: 16,
+        vector_registers: 16,
+        fma: false,
+        half_conversion: false,
+        streaming_stores: false,
+        keeps_order: true,
+    };
+
     /// With none of the extensions for wider vectors.
     pub fn of_128_bits(features: FeatureSet) -> Capabilities {
-        Capabilities {
-            vector_bytes: 16,
-            vector_registers: if features == FeatureSet::Neon { 32 } else { 16 },
-            fma: features.has_fma(),
-            half_conversion: false,
-            streaming_stores: false,
-            keeps_order: true,
-        }
+        let vector_registers = if features == FeatureSet::Neon { 32 } else { 16 };
+        Capabilities { vector_registers, fma: features.has_fma(), ..Capabilities::PLAIN }
     }
 }

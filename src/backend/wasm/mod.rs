@@ -28,12 +28,5 @@ pub const PAGE_BYTES: usize = 1 << 16;
 
 /// FMA needs relaxed SIMD, and an engine that does fuse it.
 pub fn capabilities(fma: bool) -> Capabilities {
-    Capabilities {
-        vector_bytes: 16,
-        vector_registers: 16,
-        fma,
-        half_conversion: false,
-        streaming_stores: false,
-        keeps_order: false,
-    }
+    Capabilities { fma, keeps_order: false, ..Capabilities::PLAIN }
 }
