@@ -66,8 +66,10 @@ impl WasmOptions {
         WasmOptions { weights_beside, ..self }
     }
 
-    /// With `true`, the weights are beside the module, and each is read and packed only when it is
-    /// [loaded](WasmModule::placed_weights). The module then has no checksum of them, only their length.
+    /// For the npm package's compiler, whose memory cannot hold all weights. They are beside the module,
+    /// which has no checksum of them, and each is read and packed only when it is loaded. Take them from
+    /// `placed_weights`: `weights` would keep them all, and cannot report a failed read.
+    #[doc(hidden)]
     pub fn defer_weights(self, defers_weights: bool) -> WasmOptions {
         WasmOptions { defers_weights, ..self }
     }
@@ -123,6 +125,7 @@ impl WasmModule {
 
     /// The same as [`weights`](Self::weights), as tensors and their offsets, with zeros between them.
     /// [Loading](Literal::loaded) deferred ones in turn takes only the memory for one.
+    #[doc(hidden)]
     pub fn placed_weights(&self) -> &[(u64, Literal)] {
         self.weights.as_ref().map_or(&[], |weights| &weights.placed)
     }
