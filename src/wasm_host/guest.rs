@@ -10,7 +10,7 @@ use wasmtime::{
 };
 
 use super::timer::Timer;
-use super::{GraphExecutorOptions, malformed};
+use super::{GraphExecutorOptions, malformed, without_controls};
 use crate::runtime::invalid;
 
 const LONGEST_DESCRIPTION: usize = 16 << 20;
@@ -155,7 +155,7 @@ impl Guest {
         };
         let address = call(&mut self.store, &self.message, status)?;
         let message = self.text("message of a failure", address, LONGEST_MESSAGE)?;
-        Err(Error::new(kind, printable(&String::from_utf8_lossy(message))))
+        Err(Error::new(kind, without_controls(String::from_utf8_lossy(message))))
     }
 
     pub fn description(&self) -> Result<&[u8]> {
@@ -232,10 +232,5 @@ fn call<P: WasmParams, R: WasmResults>(store: &mut Store<State>, function: &Type
 }
 
 fn cause(error: &wasmtime::Error) -> String {
-    printable(&format!("{error:#}"))
-}
-
-/// So that a module's words cannot steer a terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    without_controls(format_args!("{error:#}"))
 }

@@ -201,7 +201,12 @@ fn unreadable_weights(error: io::Error) -> Error {
 
 /// For a module that breaks the rules of its exports.
 fn malformed(problem: impl fmt::Display) -> Error {
-    invalid(format!("the module is damaged, or not from `fuselift compile --emit wasm`: {problem}"))
+    invalid(format!("the module is damaged, or not from `fuselift compile --emit wasm`: {}", without_controls(problem)))
+}
+
+/// So that a module's words, such as the names of its sizes, cannot steer a terminal.
+fn without_controls(text: impl fmt::Display) -> String {
+    text.to_string().replace(char::is_control, " ")
 }
 
 impl fmt::Debug for GraphExecutor {

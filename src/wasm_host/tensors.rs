@@ -6,7 +6,7 @@ use fuselift_ir::{DType, Dim, Input, MAX_RANK, Output, Result};
 
 use super::description::Function;
 use super::guest::Guest;
-use super::malformed;
+use super::{malformed, without_controls};
 use crate::runtime::layout::{Layout, byte_size};
 use crate::runtime::{View, invalid};
 
@@ -69,7 +69,7 @@ pub fn check_input(Input { name, ty, .. }: &Input, value: &View) -> Result<()> {
     let has_sizes = ty.shape.iter().zip(shape).all(|(dim, &size)| admits(dim, size));
     match dtype == ty.dtype && shape.len() == ty.rank() && has_sizes {
         true => Ok(()),
-        false => Err(invalid(format!("input {name:?} must be {ty}, but is {dtype}{shape:?}"))),
+        false => Err(invalid(format!("input {name:?} must be {}, but is {dtype}{shape:?}", without_controls(ty)))),
     }
 }
 

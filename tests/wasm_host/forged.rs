@@ -142,6 +142,16 @@ fn a_false_description_is_refused() {
 }
 
 #[test]
+fn the_name_of_a_size_cannot_steer_a_terminal() {
+    // Two axes are wrong for the input, and for the output.
+    for old in [r#"["n"]"#, r#"[1, "n", "m"]"#] {
+        let description = DESCRIPTION.replacen(old, r#"["a\u001b[2J", 1]"#, 1);
+        let message = attempt(&Forgery { description, ..Forgery::new() }.bytes()).unwrap_err().to_string();
+        assert!(message.contains("[2J") && !message.contains(char::is_control), "{message:?}");
+    }
+}
+
+#[test]
 fn a_wild_output_is_refused() {
     for (word, value, expected) in [
         (0, i64::from(END) - 3, "4 bytes at 65533 are outside its memory"),
