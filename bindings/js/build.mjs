@@ -1,4 +1,4 @@
-// Builds dist/. With FUSELIFT_COMPILER_WASM, that file is taken in place of building the compiler.
+// Builds dist/ and copies the licences in. With FUSELIFT_COMPILER_WASM, that file is taken as the compiler.
 
 import { spawnSync } from "node:child_process";
 import { copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
@@ -53,4 +53,4 @@ await build({
   define: { VERSION: JSON.stringify(JSON.parse(readFileSync(join(here, "package.json"))).version) },
 });
 copyFileSync(compiler, join(dist, "compiler.wasm"));
-for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) copyFileSync(join(root, licence), join(dist, licence));
+for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) copyFileSync(join(root, licence), join(here, licence));

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
@@ -38,6 +38,14 @@ for (const page of ["docs/javascript.md", "bindings/js/README.md"]) {
     assert.equal(runScript("snippets.mjs", code), expected.join(""));
   });
 }
+
+test("the package has its licences, the crates' version, and no tests or sources", () => {
+  const installed = path("node_modules/fuselift");
+  const expected = ["LICENSE-APACHE", "LICENSE-MIT", "README.md", "dist", "example", "package.json"];
+  assert.deepEqual(readdirSync(installed).sort(), expected);
+  const [, version] = readFileSync(join(ROOT, "Cargo.toml"), "utf8").match(/^version = "(.*)"/m);
+  assert.equal(JSON.parse(readFileSync(join(installed, "package.json"))).version, version);
+});
 
 test("`require` works", () => {
   const code = `require("fuselift").InferenceSession.create("model.onnx").then((own) => console.log(own.inputNames));`;
