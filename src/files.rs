@@ -1,4 +1,4 @@
-//! Writes files so that a failure leaves none half written.
+//! What the readers and the writers of all formats share.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -9,8 +9,16 @@ use fuselift_ir::Result;
 
 use crate::runtime::invalid;
 
-/// Writes the pieces of each file beside it, and renames once all are whole. A process that has an
-/// old file mapped goes on with that.
+/// Refuses the small text file that Git leaves in place of a large one until that is fetched.
+pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
+    match start.starts_with(b"version https://git-lfs") {
+        true => Err(invalid("this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`".into())),
+        false => Ok(()),
+    }
+}
+
+/// Writes the pieces of each file beside it, and renames once all are whole, so a failure leaves
+/// none half written. A process that has an old file mapped goes on with that.
 pub fn replace(files: &[(&Path, &[&[u8]])]) -> Result<()> {
     let failure = |path: &Path, cause| invalid(format!("cannot write {}: {cause}", path.display()));
     let mut drafts = Vec::new();

@@ -75,7 +75,6 @@ pub mod check;
 #[cfg_attr(not(feature = "object"), allow(dead_code))]
 mod standalone;
 
-#[cfg(feature = "compiler")]
 mod files;
 
 #[cfg(feature = "object")]
@@ -118,6 +117,8 @@ pub use client::{
 pub use compile::{Backend, CompileOptions, ExportOptions, Recompile, Stage, Statistics};
 #[cfg(feature = "explain")]
 pub use explain::{ExplainOptions, Explanation};
+#[doc(hidden)]
+pub use files::refuse_lfs_pointer;
 pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};

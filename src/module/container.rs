@@ -8,6 +8,7 @@ use std::thread;
 use crc32fast::Hasher;
 use fuselift_ir::{DType, Error, ErrorKind, Literal, Result};
 
+use crate::files::refuse_lfs_pointer;
 use crate::runtime::invalid;
 use crate::runtime::mapping::Mapping;
 use crate::runtime::memory::lasting_bytes;
@@ -96,9 +97,7 @@ pub fn header(structure_bytes: usize, pieces: &[&[u8]]) -> Vec<u8> {
 
 /// Returns the length of the structure.
 fn check(bytes: &[u8]) -> Result<usize> {
-    if bytes.starts_with(b"version https://git-lfs") {
-        return Err(invalid("this is a Git LFS pointer, not the module itself; fetch that with `git lfs pull`".into()));
-    }
+    refuse_lfs_pointer(bytes)?;
     if bytes.is_empty() || !bytes.starts_with(&MAGIC[..bytes.len().min(MAGIC.len())]) {
         return Err(invalid("this is not a fuselift module; `fuselift compile` makes one".into()));
     }
