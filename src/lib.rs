@@ -118,7 +118,7 @@ pub use compile::{Backend, CompileOptions, ExportOptions, Recompile, Stage, Stat
 #[cfg(feature = "explain")]
 pub use explain::{ExplainOptions, Explanation};
 #[doc(hidden)]
-pub use files::refuse_lfs_pointer;
+pub use files::{refuse_lfs_pointer, replace as replace_files};
 pub use fuselift_ir as ir;
 #[cfg(feature = "compiler")]
 pub use fuselift_ir::{Builder, Graph, parse, shape};
