@@ -61,12 +61,13 @@ impl<'m> Frame<'m> {
         for (name, value) in self.attributes(call) {
             let is_declared = frame.arguments.contains_key(name) || function.attribute.iter().any(|own| own == name);
             ensure!(is_declared, "the function has no attribute '{name}'");
-            if value.g.is_some() {
-                return Err(unsupported!("a graph is not supported as the attribute '{name}' of a function"));
-            }
             frame.arguments.insert(name, value);
         }
-        Ok(frame)
+        // Such a graph, given or a default, could name itself, and the survey does not see into it.
+        match frame.arguments.iter().filter(|(_, value)| value.g.is_some()).map(|(name, _)| *name).min() {
+            Some(name) => Err(unsupported!("a graph is not supported as the attribute '{name}' of a function")),
+            None => Ok(frame),
+        }
     }
 
     /// A node's attributes by name. One that refers to an attribute that the call left out is left out too.

@@ -82,3 +82,12 @@ fn expansion_has_limits() {
     assert_eq!(assert_fails(tower(201, false), "200 levels of nesting").kind(), ErrorKind::OverLimit);
     assert_eq!(assert_fails(tower(100, true), "1000000 nodes").kind(), ErrorKind::OverLimit);
 }
+
+#[test]
+fn a_default_attribute_cannot_be_a_graph_that_names_itself() {
+    let branch = || Model::new(18).node("y = If(a)").with("then_branch", slope()).with("else_branch", slope());
+    let model = Model::new(18).input("flag", DType::Bool, "").function("F", &["a"], branch());
+    let mut model = model.node("y = com.example.F(flag)");
+    model.functions[0].attribute_proto.push(AttributeProto { name: "slope".into(), ..branch().into() });
+    assert_fails(model.import(), "a graph is not supported as the attribute 'slope'");
+}
