@@ -1,9 +1,9 @@
 //! Integers of fewer than 8 bits. The graph has no such dtype, so a byte holds each one's value.
 
-use fuselift_ir::{DType, Dim, Result, Value};
+use fuselift_ir::{DType, Dim, Literal, Result, Value};
 
-use super::node::Context;
 use super::proto::TensorProto;
+use super::weights::Weights;
 
 /// ONNX's number for the element type `uint8`.
 const UINT8: i32 = 2;
@@ -34,20 +34,23 @@ impl Narrow {
         (lowest, lowest + (1 << self.bits) - 1)
     }
 
-    /// The elements of a stored tensor. The constant stays packed, and ops take it apart.
-    pub fn elements<'b>(self, tensor: &TensorProto, context: &Context<'b>) -> Result<Value<'b>> {
+    /// The bytes of a stored tensor. They stay packed, and ops take them apart.
+    pub fn packed(self, tensor: &TensorProto, weights: &Weights) -> Result<Literal> {
         let (shape, per_byte) = (&tensor.dims, Dim::from(i32::from(8 / self.bits)));
         ensure!(shape.iter().all(|&size| size >= 0), "the shape {shape:?} has a negative size");
         let count: Dim = shape.iter().copied().product();
         let bytes =
             count.ceil_div(&per_byte).as_constant().ok_or_else(|| invalid!("the shape {shape:?} is too large"))?;
-        let stored = TensorProto { dims: vec![bytes], data_type: UINT8, ..tensor.clone() };
-        let packed = context.builder.constant(context.weights.literal(&stored)?).named(&tensor.name);
+        weights.literal(&TensorProto { dims: vec![bytes], data_type: UINT8, ..tensor.clone() })
+    }
 
+    /// The elements that the [`packed`](Self::packed) bytes of a tensor of this shape hold.
+    pub fn elements<'b>(self, packed: Value<'b>, shape: &[i64]) -> Result<Value<'b>> {
+        let count: Dim = shape.iter().copied().product();
         let codes = unpack(packed, self.bits).slice_axis(0, ..count).reshape(shape.iter().copied());
         let spare = 8 - self.bits;
         let values = if self.is_signed { (codes << spare).bitcast(DType::I8) >> spare } else { codes };
-        context.builder.take_error().map(|()| values)
+        packed.builder().take_error().map(|()| values)
     }
 }
 

@@ -50,8 +50,8 @@ pub struct Scope<'m, 'b> {
     outer: Option<Outer<'m, 'b>>,
     /// `None` is an input of a function that its call leaves out.
     items: HashMap<&'m str, Option<Item<'b>>>,
-    /// Each becomes a value when it is first read, so an unused one can be of any type.
-    initializers: HashMap<&'m str, (&'m TensorProto, OnceCell<Item<'b>>)>,
+    /// Each becomes a constant when it is first read, so an unused one can be of any type.
+    initializers: HashMap<&'m str, (&'m TensorProto, OnceCell<Value<'b>>)>,
 }
 
 impl<'m, 'b> Scope<'m, 'b> {
@@ -99,21 +99,27 @@ impl<'m, 'b> Scope<'m, 'b> {
         if let Some(item) = self.items.get(name) {
             return Ok(item.clone());
         }
-        let Some((tensor, item)) = self.initializers.get(name) else {
+        let Some((tensor, constant)) = self.initializers.get(name) else {
             return self.outer.ok_or_else(|| invalid!("no input, initializer or node defines '{name}'"))?(name);
         };
-        if let Some(item) = item.get() {
-            return Ok(Some(item.clone()));
-        }
-        let stored = self.stored(tensor).map_err(|error| error.context(format_args!("initializer '{name}'")))?;
-        Ok(Some(item.get_or_init(|| stored).clone()))
+        self.stored(tensor, constant).map(Some).map_err(|error| error.context(format_args!("initializer '{name}'")))
     }
 
-    fn stored(&self, tensor: &TensorProto) -> Result<Item<'b>> {
-        if let Some(narrow) = Narrow::from_number(tensor.data_type.into()) {
-            return Ok(Item::Narrow(narrow.elements(tensor, self.context)?, narrow));
-        }
-        Ok(Item::Tensor(self.context.builder.constant(self.context.weights.literal(tensor)?).named(&tensor.name)))
+    /// Only the constant is kept for the next reader: the ops that unpack it may belong to an arm or a body.
+    fn stored(&self, tensor: &TensorProto, kept: &OnceCell<Value<'b>>) -> Result<Item<'b>> {
+        let (narrow, weights) = (Narrow::from_number(tensor.data_type.into()), self.context.weights);
+        let constant = match kept.get() {
+            Some(&constant) => constant,
+            None => {
+                let literal =
+                    narrow.map_or_else(|| weights.literal(tensor), |narrow| narrow.packed(tensor, weights))?;
+                *kept.get_or_init(|| self.context.builder.constant(literal).named(&tensor.name))
+            }
+        };
+        Ok(match narrow {
+            Some(narrow) => Item::Narrow(narrow.elements(constant, &tensor.dims)?, narrow),
+            None => Item::Tensor(constant),
+        })
     }
 
     fn add_node(&mut self, proto: &'m NodeProto) -> Result<()> {

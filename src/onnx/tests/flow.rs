@@ -49,3 +49,15 @@ fn a_scan_of_opset_8_pads_its_shorter_entries() {
     let outputs = model.with("directions", vec![1]).run(&[vector(&[0.0_f32, 10.0]), counting(&[2, 3])]);
     assert_eq!(outputs, [vector(&[3.0_f32, 17.0]), tensor(&[2.0_f32, 3.0, 3.0, 14.0, 17.0, 0.0], &[2, 3])]);
 }
+
+#[test]
+fn both_arms_can_read_one_initializer_of_4_bits() {
+    let model = Model::new(21).input("flag", DType::Bool, "").initializer("scale", scalar(2_f32));
+    let mut model = model.initializer("w", vector(&[0xe1_u8])).node("y = If(flag)");
+    (model.graph.initializer[1].dims, model.graph.initializer[1].data_type) = (vec![2], 22);
+    let arm = || body().node("y = DequantizeLinear(w, scale)");
+    let model = model.with("then_branch", arm()).with("else_branch", arm());
+    for flag in [false, true] {
+        assert_eq!(model.run(&[scalar(flag)]), [vector(&[2_f32, -4.0])]);
+    }
+}
