@@ -22,8 +22,9 @@ pub enum Item<'b> {
     Sequence(Rc<[Value<'b>]>),
     /// A sequence whose elements are the rows of a tensor.
     Rows(Value<'b>),
-    /// What a loop's body has appended so far to a sequence that the loop carries.
-    Growing(Rc<[Value<'b>]>),
+    /// What a loop's body has appended so far to a sequence that the loop carries. The number tells
+    /// those sequences apart.
+    Growing(usize, Rc<[Value<'b>]>),
     /// An empty optional.
     Absent,
 }
@@ -34,7 +35,7 @@ impl<'b> Item<'b> {
             Item::Tensor(value) => Ok(*value),
             Item::Narrow(..) => Err(unsupported!("integers of fewer than 8 bits are supported only for quantisation")),
             Item::Absent => Err(unsupported!("it is an empty optional, and only a tensor is supported here")),
-            Item::Sequence(_) | Item::Rows(_) | Item::Growing(_) => {
+            Item::Sequence(_) | Item::Rows(_) | Item::Growing(..) => {
                 Err(unsupported!("it is a sequence, and only a tensor is supported here"))
             }
         }

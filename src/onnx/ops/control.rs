@@ -90,20 +90,27 @@ pub fn repeat<'b>(node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {
         return Ok(results);
     }
 
+    if initial.iter().any(|item| matches!(item, Item::Absent | Item::Narrow(..))) {
+        return Err(unsupported!("it cannot carry an empty optional, or integers of fewer than 8 bits"));
+    }
+
     // A sequence can only grow at its end, and what each trip adds to it is stacked.
+    let identity = |item: &Item| std::ptr::from_ref(item).addr();
     let tensors = initial.iter().filter(|item| is_tensor(item)).map(Item::tensor).collect::<Result<Vec<_>>>()?;
     let (errors, mut added) = (FirstError::default(), Vec::new());
     let results = node.builder.repeat(trips, &tensors, |counter, current| {
         let trip = errors.within(node, || {
             let mut tensors = current.iter().copied().map(Item::Tensor);
-            let item = |item| is_tensor(item).then(|| tensors.next()).flatten().unwrap_or(Item::Growing([].into()));
+            let item = |item| {
+                is_tensor(item).then(|| tensors.next()).flatten().unwrap_or(Item::Growing(identity(item), [].into()))
+            };
             let (proceed, next, mut stacked) = one_trip(counter, initial.iter().map(item).collect())?;
             let mut carried = Vec::new();
             added.clear();
             for (first, next) in zip(&initial, next) {
                 match next {
                     _ if is_tensor(first) => carried.push(next.tensor()?),
-                    Item::Growing(new) => {
+                    Item::Growing(own, new) if own == identity(first) => {
                         added.push(new.len());
                         stacked.extend(&*new);
                     }

@@ -91,7 +91,7 @@ pub fn at<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
 pub fn insert<'b>(node: &Node<'_, 'b>) -> Result<Vec<Item<'b>>> {
     let (element, position) = (node.input(1)?, node.optional_input(2));
     Ok(vec![match (node.item(0)?, position) {
-        (Item::Growing(added), None) => Item::Growing(added.iter().copied().chain([element]).collect()),
+        (Item::Growing(own, added), None) => Item::Growing(own, added.iter().copied().chain([element]).collect()),
         (Item::Rows(rows), None) => Item::Rows(node.builder.concat(&[rows, element.expand_dims(&[0])], 0)),
         (other, _) => {
             let mut elements = listed(&other)?.to_vec();
@@ -203,7 +203,7 @@ fn listed<'i, 'b>(item: &'i Item<'b>) -> Result<&'i [Value<'b>]> {
     match item {
         Item::Sequence(elements) => Ok(elements),
         Item::Rows(_) => Err(unsupported!("it needs a sequence whose length is known at import")),
-        Item::Growing(_) => Err(unsupported!("a sequence that a loop carries may only be appended to")),
+        Item::Growing(..) => Err(unsupported!("a sequence that a loop carries may only be appended to")),
         _ => Err(invalid!("it needs a sequence")),
     }
 }

@@ -61,3 +61,18 @@ fn both_arms_can_read_one_initializer_of_4_bits() {
         assert_eq!(model.run(&[scalar(flag)]), [vector(&[2_f32, -4.0])]);
     }
 }
+
+#[test]
+fn a_loop_cannot_exchange_the_sequences_that_it_carries() {
+    let with_results = |first: &str, second: &str| {
+        let inputs = ["trip", "go", "p", "q"];
+        let step = inputs.into_iter().fold(body(), |step, name| step.input(name, DType::I64, ""));
+        let step = step.node("y_go = Identity(go)").node(first).node(second);
+        let model = Model::new(18).input("n", DType::I64, "").node("s = SequenceEmpty()");
+        model.node("a, b = Loop(n, , s, s)").with("body", step).node("y = SequenceLength(a)")
+    };
+    let in_place = with_results("y_p = SequenceInsert(p, trip)", "y_q = Identity(q)");
+    assert_eq!(in_place.run(&[scalar(3_i64)]), [scalar(3_i64)]);
+    let exchanged = with_results("y_p = SequenceInsert(q, trip)", "y_q = Identity(p)");
+    assert_fails(exchanged.import(), "may only be appended to");
+}
