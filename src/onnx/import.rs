@@ -2,6 +2,7 @@
 
 use fuselift_ir::{Builder, Dim, Graph, Origin, Result};
 
+use super::budget::Budget;
 use super::functions::{self, Frame};
 use super::node::Context;
 use super::proto::{DimensionProto, ModelProto, ValueInfoProto};
@@ -17,7 +18,7 @@ pub fn model(model: &ModelProto, importer: &Importer, weights: &Weights) -> Resu
     survey::check(graph, &frame)?;
 
     let builder = Builder::new(if graph.name.is_empty() { "main" } else { &graph.name });
-    let context = Context { builder: &builder, sizes: Sizes::new(&builder), weights };
+    let context = Context { builder: &builder, sizes: Sizes::new(&builder), weights, budget: Budget::default() };
     let mut scope = Scope::new(&context, &frame, None);
     scope.add_initializers(graph)?;
     let placeholders = contradicted_names(&graph.input, importer);

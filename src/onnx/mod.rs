@@ -30,6 +30,7 @@ macro_rules! ensure {
 }
 
 mod bounds;
+mod budget;
 mod constants;
 mod files;
 mod functions;

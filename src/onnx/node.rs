@@ -5,6 +5,7 @@ use std::fmt;
 
 use fuselift_ir::{Builder, DType, Dim, Literal, Origin, Result, Value};
 
+use super::budget::Budget;
 use super::proto::{AttributeProto, AttributeType, GraphProto, NodeProto};
 use super::scope::{Item, Scope, Subgraph};
 use super::sizes::Sizes;
@@ -15,6 +16,7 @@ pub struct Context<'b> {
     pub builder: &'b Builder,
     pub sizes: Sizes<'b>,
     pub weights: &'b Weights,
+    pub budget: Budget,
 }
 
 pub struct Node<'m, 'b> {

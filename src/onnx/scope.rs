@@ -40,6 +40,14 @@ impl<'b> Item<'b> {
             }
         }
     }
+
+    /// How many tensors it lists.
+    fn length(&self) -> usize {
+        match self {
+            Item::Sequence(elements) | Item::Growing(_, elements) => elements.len(),
+            _ => 1,
+        }
+    }
 }
 
 /// Finds a name that a subgraph does not define itself.
@@ -126,7 +134,9 @@ impl<'m, 'b> Scope<'m, 'b> {
     fn add_node(&mut self, proto: &'m NodeProto) -> Result<()> {
         let builder = self.context.builder;
         builder.set_origin(Origin::Node(self.frame.name_of(proto).into()));
-        let inputs = proto.input.iter().map(|name| self.optional_item(name)).collect::<Result<_>>()?;
+        let inputs: Vec<_> = proto.input.iter().map(|name| self.optional_item(name)).collect::<Result<_>>()?;
+        let lengths = inputs.iter().map(|input| input.as_ref().map_or(1, Item::length));
+        self.context.budget.step(lengths.fold(proto.output.len(), usize::saturating_add))?;
         let results = match self.frame.callee(proto)? {
             Callee::Function(function) => self.expand(proto, function, inputs)?,
             Callee::Op(translation, opset) => {
@@ -160,6 +170,7 @@ impl<'m, 'b> Scope<'m, 'b> {
     ) -> Result<Vec<Item<'b>>> {
         let (given, taken) = (inputs.len(), function.input.len());
         ensure!(given <= taken, "it has {given} inputs, but the function takes {taken}");
+        self.context.budget.step(taken + function.attribute_proto.len() + function.opset_import.len())?;
         let frame = self.frame.enter(call, function)?;
         let mut scope = Scope::new(self.context, &frame, None);
         let mut inputs = inputs.into_iter();
@@ -194,6 +205,7 @@ impl Subgraph<'_> {
     ) -> Result<Vec<Item<'b>>> {
         let (given, taken) = (inputs.len(), self.proto.input.len());
         ensure!(given == taken, "its subgraph must take {given} inputs, not {taken}");
+        context.budget.step(taken + self.proto.initializer.len() + self.proto.output.len())?;
         let mut scope = Scope::new(context, self.frame, Some(outer));
         scope.add_initializers(self.proto)?;
         for (input, item) in self.proto.input.iter().zip(inputs) {

@@ -73,3 +73,13 @@ fn sizes_stop_at_what_fits_in_isize() {
         assert_over_limit(model.import(), "over the limit of");
     }
 }
+
+#[test]
+fn subgraphs_that_add_no_node_cannot_repeat_without_end() {
+    let body = || Model::new(18).input("element", F32, "").node("y = Identity(element)");
+    let mapping = |outer: Model, inner: Model| outer.node("mapped = SequenceMap(s)").with("body", inner);
+    let innermost = body().node("same = Identity(s)");
+    let model = Model::new(18).input("x", F32, "").node(&format!("s = SequenceConstruct({})", "x,".repeat(20_000)));
+    let model = mapping(model.node("y_x = Neg(x)"), mapping(body(), mapping(body(), innermost)));
+    assert_over_limit(model.import(), "over the limit of 3000000 steps");
+}
