@@ -179,6 +179,16 @@ impl<'m, 'b> Node<'m, 'b> {
         Ok(count.into())
     }
 
+    /// An attribute of `length` numbers, none of which is below `least`. An empty one counts as absent.
+    pub fn numbers(&self, name: &str, length: usize, least: i64) -> Result<Option<&'m [i64]>> {
+        let Some(numbers) = self.attribute::<&[i64]>(name)?.filter(|numbers| !numbers.is_empty()) else {
+            return Ok(None);
+        };
+        ensure!(numbers.len() == length, "the attribute '{name}' must have {length} numbers, not {}", numbers.len());
+        ensure!(numbers.iter().all(|&number| number >= least), "the attribute '{name}' has a number below {least}");
+        Ok(Some(numbers))
+    }
+
     /// Accepts these attributes only as long as they are 0.
     pub fn refuse_flags(&self, names: &[&str]) -> Result<()> {
         for name in names {
@@ -250,7 +260,7 @@ attributes! {
 }
 
 /// Runtimes disagree on what any other number means.
-fn flag(number: i64) -> Result<bool> {
+pub fn flag(number: i64) -> Result<bool> {
     ensure!(matches!(number, 0 | 1), "it is {number}, but must be 0 or 1");
     Ok(number == 1)
 }

@@ -232,7 +232,8 @@ impl<'b> Sizes<'b> {
             (Op::Gather(axis), [x, chosen]) => each(&|mut index| {
                 let axes = *axis..axis + chosen.shape.len();
                 let at = self.fix(chosen.at(&index[axes.clone()]), "an index into sizes")?;
-                index.splice(axes, [if at < 0 { at + x.shape[*axis] as i64 } else { at } as usize]);
+                let at = if at < 0 { at + x.shape[*axis] as i64 } else { at };
+                index.splice(axes, [usize::try_from(at).unwrap_or(usize::MAX)]);
                 x.get(&index)
             }),
             _ => Err(refusal()),

@@ -66,12 +66,9 @@ pub fn declared_sweeps(node: &Node<'_, '_>, x: Value<'_>, weights: Option<Value<
     Ok(((0..rank).map(sweep).collect(), auto_pad))
 }
 
-/// An attribute that has `length` numbers, none below `least`.
+/// As [`Node::numbers`], as sizes.
 pub fn list(node: &Node<'_, '_>, name: &str, length: usize, least: i64) -> Result<Option<Vec<Dim>>> {
-    let Some(numbers) = node.attribute::<&[i64]>(name)?.filter(|numbers| !numbers.is_empty()) else { return Ok(None) };
-    ensure!(numbers.len() == length, "the attribute '{name}' must have {length} numbers, not {}", numbers.len());
-    ensure!(numbers.iter().all(|&number| number >= least), "the attribute '{name}' has a number below {least}");
-    Ok(Some(numbers.iter().copied().map(Dim::from).collect()))
+    Ok(node.numbers(name, length, least)?.map(|numbers| numbers.iter().copied().map(Dim::from).collect()))
 }
 
 pub fn options(sweeps: &[Sweep], groups: Dim) -> ConvOptions {

@@ -3,7 +3,7 @@
 use fuselift_ir::{DType, Dim, Relation, Result, Trip, Value};
 
 use super::sequence::row;
-use super::support::take;
+use super::support::{dims, take};
 use super::{scan, working_dtype};
 use crate::onnx::node::Node;
 
@@ -56,7 +56,7 @@ pub fn layer_with_weights<'b>(node: &Node<'_, 'b>, cell: Cell, matrices: [Value<
     };
     let (activations, clip) = (activations(node, defaults, reversals.len())?, node.attribute("clip")?);
     let x = time_first(x);
-    let ([steps, batch], count) = ([0, 1].map(|axis| x.shape()[axis].clone()), Dim::from(reversals.len()));
+    let ([steps, batch, width], count) = (dims(x)?, Dim::from(reversals.len()));
     let hidden = node.attribute::<i64>("hidden_size")?.map_or(recurrence.shape()[2].clone(), Dim::from);
     let shaped = |name: &str, value: Value<'b>, shape: &[&Dim]| {
         let reason = format!("{name} is {}, but must have the shape {shape:?}", value.ty());
@@ -68,7 +68,7 @@ pub fn layer_with_weights<'b>(node: &Node<'_, 'b>, cell: Cell, matrices: [Value<
             .for_each(|(size, wanted)| builder.require(size, Relation::Equal, *wanted, &reason));
         value.reshape(shape.iter().copied())
     };
-    let weights = shaped("W", weights, &[&count, &(&hidden * gates), &x.shape()[2]]);
+    let weights = shaped("W", weights, &[&count, &(&hidden * gates), &width]);
     let recurrence = shaped("R", recurrence, &[&count, &(&hidden * gates), &hidden]);
     let bias = node.optional_input(3).map(|bias| shaped("B", wide(bias), &[&count, &(&hidden * (2 * gates))]));
     let lengths = node
@@ -106,7 +106,7 @@ pub fn layer_with_weights<'b>(node: &Node<'_, 'b>, cell: Cell, matrices: [Value<
             let kept = next.iter().zip(state).map(|(&next, &last)| is_inside.select(next, last));
             Trip::new(Vec::from_iter(kept)).stack([is_inside.select(next[0], 0)])
         });
-        let all = scan::directed(results.remove(initial.len()), is_reversed.into());
+        let all = scan::directed(results.remove(initial.len()), is_reversed);
         if let Some(lengths) = lengths {
             // As in ONNX Runtime, an empty sequence leaves zeros and not its initial state.
             results.iter_mut().for_each(|last| *last = lengths.gt(0).select(*last, 0));

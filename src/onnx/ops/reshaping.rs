@@ -4,6 +4,7 @@ use std::iter::zip;
 
 use fuselift_ir::{Dim, Error, ErrorKind, MAX_RANK, Relation, Result, Symbol, Value};
 
+use super::support::dims;
 use crate::onnx::node::Node;
 use crate::onnx::sizes::magnitude;
 
@@ -116,6 +117,5 @@ pub fn space_to_depth<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
 fn blocks<'b>(node: &Node<'_, 'b>) -> Result<(Value<'b>, [Dim; 4], Dim, bool)> {
     let (x, block) = (node.input(0)?, node.required::<i64>("blocksize")?);
     ensure!(block > 0, "the blocksize is {block}, but must be positive");
-    let shape = x.shape().into_vec().try_into().map_err(|_| invalid!("{} must have 4 axes", x.ty()))?;
-    Ok((x, shape, block.into(), node.choice("mode", &[("DCR", true), ("CRD", false)])?))
+    Ok((x, dims(x)?, block.into(), node.choice("mode", &[("DCR", true), ("CRD", false)])?))
 }

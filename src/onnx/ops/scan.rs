@@ -6,8 +6,8 @@ use fuselift_ir::{Dim, Relation, Result, Slice, Trip, Value};
 
 use super::control::{FirstError, import};
 use super::sequence;
-use super::support::{move_axis, take, with_length};
-use crate::onnx::node::Node;
+use super::support::{move_axis, single, take, with_length};
+use crate::onnx::node::{Node, flag};
 use crate::onnx::scope::{Item, Subgraph};
 
 pub fn scan<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
@@ -16,23 +16,25 @@ pub fn scan<'b>(node: &Node<'_, 'b>) -> Result<Vec<Value<'b>>> {
     let inputs = inputs.collect::<Result<Vec<_>>>()?;
     ensure!((1..=inputs.len() as i64).contains(&scanned), "it cannot scan {scanned} of {} inputs", inputs.len());
     let states = inputs.len() - scanned as usize;
-    let list = |name: &str, count: usize| {
-        let given = node.attribute::<&[i64]>(name)?.map_or(vec![0; count], <[_]>::to_vec);
-        ensure!(given.len() == count, "'{name}' must have {count} entries");
-        Ok(given)
+    let list = |name: &str, count: usize| -> Result<Vec<i64>> {
+        Ok(node.numbers(name, count, i64::MIN)?.map_or(vec![0; count], <[_]>::to_vec))
+    };
+    let flags = |name: &str, count: usize| -> Result<Vec<bool>> {
+        let flags: Result<_> = list(name, count)?.into_iter().map(flag).collect();
+        flags.map_err(|error| error.context(format_args!("attribute '{name}'")))
     };
     if node.opset < 9 {
-        return scan_batches(node, body, &inputs, states, &list("directions", scanned as usize)?);
+        return scan_batches(node, body, &inputs, states, &flags("directions", scanned as usize)?);
     }
     let mut sequences = Vec::new();
     let (axes, directions) =
-        (list("scan_input_axes", scanned as usize)?, list("scan_input_directions", scanned as usize)?);
+        (list("scan_input_axes", scanned as usize)?, flags("scan_input_directions", scanned as usize)?);
     for ((&input, axis), direction) in zip(&inputs[states..], axes).zip(directions) {
         sequences.push(directed(move_axis(input, axis, 0)?, direction));
     }
     let mut results = scan_first_axes(node, body, &inputs[..states], &sequences)?;
     let count = results.len() - states;
-    let layouts = zip(list("scan_output_axes", count)?, list("scan_output_directions", count)?);
+    let layouts = zip(list("scan_output_axes", count)?, flags("scan_output_directions", count)?);
     for (result, (axis, direction)) in zip(&mut results[states..], layouts) {
         *result = move_axis(directed(*result, direction), 0, axis)?;
     }
@@ -66,14 +68,15 @@ fn scan_batches<'b>(
     body: Subgraph,
     inputs: &[Value<'b>],
     states: usize,
-    directions: &[i64],
+    directions: &[bool],
 ) -> Result<Vec<Value<'b>>> {
     let (errors, lengths) = (FirstError::default(), node.optional_input(0));
     let results = node.builder.repeat(common_length(node, inputs)?, &[], |batch, _| {
         let results = errors.within(node, || {
             let own: Vec<Value<'b>> = inputs.iter().map(|input| sequence::row(*input, &batch)).collect();
             let longest = common_length(node, &own[states..])?;
-            let length = lengths.map_or(longest.clone(), |all| sequence::row(all, &batch).read_sizes().remove(0));
+            let length =
+                lengths.map_or(longest.clone(), |all| single(sequence::row(all, &batch)).read_sizes().remove(0));
             let cut = |(&all, &direction): (&Value<'b>, _)| directed(take(all, 0, 0, &length), direction);
             let mut results =
                 scan_first_axes(node, body, &own[..states], &Vec::from_iter(zip(&own[states..], directions).map(cut)))?;
@@ -97,6 +100,6 @@ fn common_length(node: &Node, values: &[Value]) -> Result<Dim> {
     Ok(first)
 }
 
-pub fn directed(value: Value<'_>, is_reversed: i64) -> Value<'_> {
-    if is_reversed == 0 { value } else { value.slice([Slice::from(..).step_by(-1)]) }
+pub fn directed(value: Value<'_>, is_reversed: bool) -> Value<'_> {
+    if is_reversed { value.slice([Slice::from(..).step_by(-1)]) } else { value }
 }

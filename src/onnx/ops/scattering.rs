@@ -2,7 +2,7 @@
 
 use fuselift_ir::{BinaryOp, DType, Dim, Relation, Result, Slice, Trip, Value};
 
-use super::support::{pad_axis, take};
+use super::support::{pad_axis, size_of, take};
 use super::{widened, working_dtype};
 use crate::onnx::node::Node;
 
@@ -109,7 +109,7 @@ pub fn cumulative<'b>(node: &Node<'_, 'b>, op: BinaryOp) -> Result<Value<'b>> {
 pub fn log_cumulative_sum_exp<'b>(node: &Node<'_, 'b>) -> Result<Value<'b>> {
     let axis = node.axis(0, node.input(0)?)?;
     widened(node.input(0)?, |x| {
-        let (builder, length) = (node.builder, x.shape()[axis].clone());
+        let (builder, length) = (node.builder, size_of(x, axis as i64)?);
         let results = builder.repeat(&length - 1, &[x, builder.scalar(DType::I64, 1)], |_, current| {
             let (totals, span) = (current[0], current[1].read_sizes().remove(0));
             let nothing = builder.scalar(x.dtype(), f64::NEG_INFINITY);
@@ -163,8 +163,5 @@ fn along(value: Value<'_>, axis: usize, rank: usize) -> Value<'_> {
 
 /// An attribute of `count` numbers, none of which is below its default.
 fn list(node: &Node, name: &str, count: usize, default: i64) -> Result<Vec<i64>> {
-    let given = node.attribute::<&[i64]>(name)?.map_or(vec![default; count], <[_]>::to_vec);
-    ensure!(given.len() == count, "'{name}' must have {count} entries");
-    ensure!(given.iter().all(|&entry| entry >= default), "'{name}' must have no entry below {default}");
-    Ok(given)
+    Ok(node.numbers(name, count, default)?.map_or(vec![default; count], <[_]>::to_vec))
 }

@@ -106,5 +106,7 @@ pub fn move_axis(x: Value<'_>, from: i64, to: i64) -> Result<Value<'_>> {
     let mut order = x.axes();
     let moved = order.remove(from?);
     order.insert(to?, moved);
-    Ok(if order.is_sorted() { x } else { x.transpose(&order) })
+    let moved = if order.is_sorted() { x } else { x.transpose(&order) };
+    // Callers rely on its rank, and any op fails once the graph is full.
+    x.builder().take_error().map(|()| moved)
 }

@@ -76,3 +76,17 @@ fn a_loop_cannot_exchange_the_sequences_that_it_carries() {
     let exchanged = with_results("y_p = SequenceInsert(q, trip)", "y_q = Identity(p)");
     assert_fails(exchanged.import(), "may only be appended to");
 }
+
+#[test]
+fn a_scan_checks_its_lengths_and_directions() {
+    let with_lengths = |dims: &str| {
+        let step = body().input("next", DType::F32, "").node("y = Neg(next)");
+        let model = Model::new(8).input("lengths", DType::I64, dims).input("x", DType::F32, "2, 3");
+        model.node("y = Scan(lengths, x)").with("num_scan_inputs", 1).with("body", step)
+    };
+    with_lengths("2").import().unwrap();
+    for dims in ["2, 0", "2, 2"] {
+        assert_fails(with_lengths(dims).import(), "reshape");
+    }
+    assert_fails(with_lengths("2").with("directions", vec![5]).import(), "it is 5, but must be 0 or 1");
+}
