@@ -6,18 +6,23 @@ use fuselift_ir::Result;
 
 use super::files::Contents;
 use super::model::decode;
-use super::proto::{AttributeProto, GraphProto, NodeProto, TensorProto};
+use super::proto::{AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto};
 
 /// The location of each file that a model's tensors lie in, for a caller who has to fetch them. They are
 /// the model's own text, and may lead anywhere.
+#[doc(hidden)]
 pub fn external_locations(model: impl AsRef<[u8]> + Send + 'static) -> Result<BTreeSet<String>> {
-    let (model, mut found) = (decode(&Contents::of(model).bytes)?, Locations::default());
+    Ok(of_model(&decode(&Contents::of(model).bytes)?))
+}
+
+pub fn of_model(model: &ModelProto) -> BTreeSet<String> {
+    let mut found = Locations::default();
     model.graph.iter().for_each(|graph| found.graph(graph));
     for function in &model.functions {
         found.nodes(&function.node);
         found.attributes(&function.attribute_proto);
     }
-    Ok(found.0)
+    found.0
 }
 
 #[derive(Default)]

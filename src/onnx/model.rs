@@ -15,7 +15,7 @@ use super::proto::{GraphProto, ModelProto, TensorProto};
 use super::reader::Reader;
 use super::subset::Subset;
 use super::weights::Weights;
-use super::{Importer, import, safetensors};
+use super::{Importer, import, locations, safetensors};
 use crate::runtime::mapping::Mapping;
 
 /// What the caller gives beside the model.
@@ -139,6 +139,11 @@ impl Model {
         for tensor in &mut graph.initializer {
             let adopted = weights.adopt(tensor, given.get(&tensor.name));
             adopted.map_err(|error| error.context(format_args!("initializer '{}'", tensor.name)))?;
+        }
+        // Those that only a subgraph or a node names must be watched and passed on too.
+        for location in locations::of_model(&proto).iter().filter(|&own| !supplies.readers.contains_key(own)) {
+            // One that is missing is an error only once it is used.
+            _ = weights.files.get(location);
         }
         mappings.extend(weights.files.opened().values().filter_map(|file| file.mapping.clone()));
         Ok(Model { proto, weights, file: file.bytes, given, mappings })

@@ -117,6 +117,21 @@ fn a_mapped_file_may_be_replaced_but_not_written_to() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_file_that_only_a_node_names_is_watched_too() {
+    const ROWS: usize = 200_000;
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let mut model = lookup(ROWS);
+    let table = Box::new(model.graph.initializer.remove(0));
+    fs::write(at("m.onnx"), model.node("w = Constant()").with("value", table).bytes()).unwrap();
+    fs::write(at("data"), counting(&[ROWS, 2]).bytes()).unwrap();
+    let session = Session::load(at("m.onnx"), &SessionOptions::new()).unwrap();
+    fs::write(at("data"), "cut short").unwrap();
+    assert_fails(last_row(&session), "data has changed since it was loaded");
+}
+
+#[test]
 fn dropping_a_session_frees_its_weights() {
     let table: Arc<[u8]> = counting(&[3, 2]).bytes().into();
     let session = Session::from_bytes(lookup(3).bytes(), &SessionOptions::new().external_file("data", table.clone()));
