@@ -10,7 +10,6 @@ use super::proto::{AttributeProto, GraphProto, ModelProto, NodeProto, TensorProt
 
 /// The location of each file that a model's tensors lie in, for a caller who has to fetch them. They are
 /// the model's own text, and may lead anywhere.
-#[doc(hidden)]
 pub fn external_locations(model: impl AsRef<[u8]> + Send + 'static) -> Result<BTreeSet<String>> {
     Ok(of_model(&decode(&Contents::of(model).bytes)?))
 }

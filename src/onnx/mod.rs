@@ -38,6 +38,7 @@ mod import;
 mod interface;
 mod locations;
 mod model;
+mod names;
 mod narrow;
 mod nested;
 mod node;
@@ -61,9 +62,13 @@ use fuselift_ir::{Graph, Literal, Result};
 
 pub(crate) use files::Contents;
 pub use interface::{Dimension, Metadata, ValueInfo};
+#[doc(hidden)]
 pub use locations::external_locations;
+#[doc(hidden)]
 pub use model::Parts;
 pub(crate) use model::{Model, Supplies};
+#[doc(hidden)]
+pub use names::quoted;
 pub(crate) use reader::Reader;
 pub(crate) use subset::Subset;
 
@@ -82,6 +87,7 @@ pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Graph> {
 /// The tensors of a safetensors file, by name. One of a dtype that fuselift lacks is an error of its own.
 ///
 /// A large file is mapped, and must not be written to while one of its tensors lives.
+#[doc(hidden)]
 pub fn load_safetensors(path: impl AsRef<Path>) -> Result<BTreeMap<String, Result<Literal>>> {
     safetensors::tensors(&Contents::open(path.as_ref())?.bytes)
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use fuselift_ir::{Error, ErrorKind, MAX_NODES, Result};
 
 use super::functions::{Callee, Frame};
+use super::names::quoted_up_to;
 use super::nested::MAX_NESTING;
 use super::node::Label;
 use super::proto::{FunctionProto, GraphProto, NodeProto};
@@ -23,11 +24,8 @@ pub fn check<'m>(graph: &'m GraphProto, frame: &Frame<'m>) -> Result<()> {
     }
     let mut message = "the model has ops that are not supported:".to_owned();
     for (op, nodes) in survey.unsupported {
-        let names: Vec<_> = nodes.iter().take(NODES_SHOWN).map(|node| format!("'{}'", Label(node).name())).collect();
-        message += &format!("\n  {op} at {}", names.join(", "));
-        if nodes.len() > NODES_SHOWN {
-            message += &format!(" and {} more", nodes.len() - NODES_SHOWN);
-        }
+        let names = quoted_up_to(NODES_SHOWN, nodes.iter().map(|node| Label(node).name()));
+        message += &format!("\n  {op} at {names}");
     }
     Err(unsupported!("{message}"))
 }

@@ -25,6 +25,7 @@ impl Session {
 
     /// As [`from_executable`](Self::from_executable), for a function of a module. The options may
     /// limit the threads and the features, and any other is an error.
+    #[doc(hidden)]
     pub fn from_module(module: &Module, function: &str, options: &SessionOptions) -> Result<Session> {
         let CompileOptions { features, threads, .. } = options.compile;
         let mut plain = CompileOptions::new();

@@ -100,6 +100,7 @@ impl Session {
     }
 
     /// The bytes that it was loaded from; `None` for a session [of a graph](Self::from_graph).
+    #[doc(hidden)]
     pub fn parts(&self) -> Result<Option<Parts>> {
         self.check_files()?;
         Ok(self.source.model().map(Model::parts))
@@ -168,6 +169,7 @@ impl Session {
 
     /// As [`graph`](Self::graph), for feeds like these. It checks the ranks and integers that it relies
     /// on. A feed that an op needs as a constant becomes one, and is then no input of the graph.
+    #[doc(hidden)]
     pub fn graph_for(&self, feeds: &[(&str, View)], outputs: &[&str]) -> Result<Graph> {
         self.check_files()?;
         let request = self.request(feeds, outputs)?;

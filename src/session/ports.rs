@@ -4,11 +4,8 @@ use fuselift_ir::{Error, Result, Signature};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::onnx::ValueInfo;
+use crate::onnx::{ValueInfo, quoted};
 use crate::runtime::{View, invalid};
-
-/// How many valid names an error shows.
-const NAMES_SHOWN: usize = 50;
 
 pub type Positions = SmallVec<[usize; 8]>;
 
@@ -70,7 +67,7 @@ impl Ports {
         let mut feeds: SmallVec<[_; 8]> = smallvec![None; self.inputs.len()];
         for (name, view) in given {
             if feeds[self.input(name)?].replace(view).is_some() {
-                let all = quoted(&self.inputs);
+                let all = names_of(&self.inputs);
                 return Err(invalid(format!("input '{name}' is given twice; the model's inputs are: {all}")));
             }
         }
@@ -112,7 +109,7 @@ impl Ports {
         if absent.is_empty() {
             return Ok(());
         }
-        let (absent, all) = (quoted(absent), quoted(&self.inputs[..self.required]));
+        let (absent, all) = (names_of(absent), names_of(&self.inputs[..self.required]));
         Err(invalid(format!("missing input {absent}; the model's inputs are: {all}")))
     }
 
@@ -143,14 +140,9 @@ impl Request<'_> {
 
 #[cold]
 fn unknown(what: &str, name: &str, valid: &[ValueInfo]) -> Error {
-    invalid(format!("invalid {what} '{name}'; the model's {what}s are: {}", quoted(valid)))
+    invalid(format!("invalid {what} '{name}'; the model's {what}s are: {}", names_of(valid)))
 }
 
-fn quoted<'a>(values: impl IntoIterator<Item = &'a ValueInfo>) -> String {
-    let names: Vec<String> = values.into_iter().map(|value| format!("'{}'", value.name)).collect();
-    match names.len() {
-        0 => "none".to_owned(),
-        1..=NAMES_SHOWN => names.join(", "),
-        count => format!("{} and {} more", names[..NAMES_SHOWN].join(", "), count - NAMES_SHOWN),
-    }
+fn names_of<'a>(values: impl IntoIterator<Item = &'a ValueInfo>) -> String {
+    quoted(values.into_iter().map(|value| &*value.name))
 }
