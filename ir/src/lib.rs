@@ -27,6 +27,7 @@ mod gradient;
 mod graph;
 #[cfg(feature = "graph")]
 mod interpret;
+mod list;
 mod literal;
 #[cfg(feature = "graph")]
 mod number;
@@ -51,6 +52,7 @@ pub use gradient::GradientOptions;
 pub use graph::{Binders, Graph, MAX_NODES, Module, NodeId, Origin, Source, SourceId};
 #[cfg(feature = "graph")]
 pub use interpret::{evaluate_element, evaluate_op, interpret};
+pub use list::{List, ListIntoIter};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
 pub use op::{

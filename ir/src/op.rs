@@ -1,8 +1,6 @@
 //! The op table: every basic op of the graph. Composites expand to these in the builder.
 
-use smallvec::SmallVec;
-
-use crate::{Branch, Callback, DType, DTypeKind, Dim, Loop, Shape, Symbol, TensorType};
+use crate::{Branch, Callback, DType, DTypeKind, Dim, List, Loop, Shape, Symbol, TensorType};
 
 /// What a node computes from its operands.
 ///
@@ -34,15 +32,15 @@ pub enum Op {
     /// The bits read as another dtype of the same size. Not for bool.
     Bitcast(DType),
     /// A reduction over these axes, in ascending order, which stay with size 1.
-    Reduce(ReduceOp, SmallVec<[usize; 4]>),
+    Reduce(ReduceOp, List<usize>),
     /// The sum of the two operands' products over these axes, in ascending order, which stay with
     /// size 1. The operands have one rank, and along each axis one size, unless one of them has 1.
-    Contract(SmallVec<[usize; 4]>),
+    Contract(List<usize>),
     /// The operand repeated to this shape, aligned at the last axis. Each of its sizes is 1 or the
     /// result's; for a symbolic size, which of the two may be known only at run time.
     Broadcast(Shape),
     /// Axis `k` of the result is axis `permutation[k]` of the operand.
-    Transpose(SmallVec<[usize; 4]>),
+    Transpose(List<usize>),
     /// The same elements in row-major order, in this shape.
     Reshape(Shape),
     /// A regular selection along each axis.

@@ -2,15 +2,13 @@
 
 use std::fmt;
 
-use smallvec::SmallVec;
-
-use crate::{DType, Dim, Symbol};
+use crate::{DType, Dim, List, Symbol};
 
 /// The most axes that a tensor may have.
 pub const MAX_RANK: usize = 16;
 
 /// The size of each axis.
-pub type Shape = SmallVec<[Dim; 4]>;
+pub type Shape = List<Dim>;
 
 /// A dtype and a shape, written `f32[n, 3072]`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,11 +1,9 @@
 //! Ops that only move elements. Everywhere, a negative axis counts from the end.
 
-use smallvec::SmallVec;
-
 use crate::error::{ensure, invalid, over_limit};
-use crate::{Builder, Dim, MAX_RANK, Op, Operand, PadAxis, Relation, Result, Shape, SliceAxis, Value};
+use crate::{Builder, Dim, List, MAX_RANK, Op, Operand, PadAxis, Relation, Result, Shape, SliceAxis, Value};
 
-type Axes = SmallVec<[usize; 4]>;
+type Axes = List<usize>;
 
 impl Builder {
     /// The tensors one after another along an axis.
