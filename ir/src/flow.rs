@@ -51,7 +51,7 @@ pub struct Loop {
 
 impl Loop {
     /// How many trips it has made, once it has ended.
-    pub fn trips_made(&self) -> Dim {
+    pub(crate) fn trips_made(&self) -> Dim {
         if self.proceed == 1 { self.trips.maximum(&Dim::ZERO) } else { self.counter.clone().into() }
     }
 }

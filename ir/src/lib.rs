@@ -4,6 +4,8 @@
 //! sizes ([`Dim`]). Its [`Signature`] says what a call must satisfy, and [`interpret()`] says what it
 //! computes. Without the `graph` feature, only the types that a runtime needs are left.
 //!
+//! What is hidden from this documentation is for fuselift's own crates, and may change in any release.
+//!
 //! ```
 //! use fuselift_ir::{Literal, interpret, parse};
 //!

@@ -14,7 +14,9 @@ use crate::{DType, Element, MAX_RANK, Result, TensorType};
 /// An immutable tensor in row-major order. Cloning shares its bytes, which may be unaligned.
 ///
 /// Two are equal when their dtypes, shapes and bytes are. A bool byte other than 0 counts as true.
-/// A [deferred](Self::deferred) one equals only the same part of itself.
+///
+/// A large weight that a model gets from a reader is *deferred*: it has no bytes until it is
+/// [loaded](Self::loaded), and equals only the same part of itself.
 #[derive(Clone)]
 pub struct Literal {
     dtype: DType,
@@ -57,6 +59,7 @@ impl Literal {
 
     /// A tensor whose bytes `make` gives whenever it is [loaded](Self::loaded), so that a graph can have
     /// more weights than fit in memory. Compiling for WebAssembly need not load the large ones.
+    #[doc(hidden)]
     pub fn deferred(
         dtype: DType,
         shape: &[usize],
@@ -90,6 +93,7 @@ impl Literal {
 
     /// Says that its bytes will not be read soon. Those of a mapped file then leave the process's
     /// memory, until they are read again.
+    #[doc(hidden)]
     pub fn release(&self) {
         self.owner.storage.release(self.range.clone());
     }
@@ -99,6 +103,7 @@ impl Literal {
     ///
     /// Literals share their forms if they are the same part of one storage, with one dtype and shape.
     /// `recipe` must tell apart all the ways of making one.
+    #[doc(hidden)]
     pub fn derive(&self, recipe: &str, make: impl FnOnce() -> Result<Literal>) -> Result<Literal> {
         let key = format!("{:?} {} {recipe}", self.range, self.ty());
         if let Some(form) = self.owner.form(&key) {

@@ -6,6 +6,9 @@ use crate::{Branch, Callback, DType, DTypeKind, Dim, List, Loop, Shape, Symbol, 
 ///
 /// The operands of an elementwise op all have its result's shape: the builder makes broadcasting
 /// explicit.
+///
+/// This is for reading a graph. The ops that a [`Builder`](crate::Builder)'s method becomes may change
+/// between releases, and the structs that ops hold may gain fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Op {
@@ -217,11 +220,13 @@ macro_rules! op_table {
             }
 
             /// Whether its result on this dtype is specified to the bit, not by an error bound.
+            #[doc(hidden)]
             pub const fn is_exact(self, dtype: DType) -> bool {
                 !dtype.is_float() || match self { $($table::$variant => $exact,)* }
             }
 
             /// Roughly how many vector instructions an element takes; a guide for cost models.
+            #[doc(hidden)]
             pub const fn cost(self) -> u32 {
                 match self { $($table::$variant => $cost,)* }
             }

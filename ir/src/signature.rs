@@ -40,6 +40,12 @@ impl TensorType {
     pub fn static_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().map(|dim| usize::try_from(dim.as_constant()?).ok()).collect()
     }
+
+    /// The shape of the terms that a contraction of the two sums.
+    #[doc(hidden)]
+    pub fn terms_with(&self, other: &TensorType) -> Shape {
+        self.shape.iter().zip(&other.shape).map(|(a, b)| if *a == 1 { b } else { a }.clone()).collect()
+    }
 }
 
 impl fmt::Display for TensorType {

@@ -221,6 +221,7 @@ impl Builder {
     /// Adds one basic op, with the constraints that it needs. Nothing is broadcast, and a
     /// conversion to the operand's own type gives the operand.
     #[track_caller]
+    #[doc(hidden)]
     pub fn apply(&self, op: Op, operands: &[Value<'_>]) -> Value<'_> {
         let caller = Location::caller();
         let operands: Result<SmallVec<[NodeId; 4]>> = operands.iter().map(|&operand| self.node_of(operand)).collect();
@@ -381,11 +382,6 @@ impl<'b> Value<'b> {
         let (node, graph) = (self.node?, &self.builder.state.borrow().graph);
         let operands = graph.operands(node).iter().map(|&operand| Value { node: Some(operand), ..self });
         Some((node, graph.op(node).clone(), operands.collect()))
-    }
-
-    /// Whether it is one of the function's inputs.
-    pub fn is_input(self) -> bool {
-        self.node.is_some_and(|node| matches!(self.builder.state.borrow().graph.op(node), Op::Input(_)))
     }
 
     /// The elements of an integer input of static shape, as sizes. This makes it a

@@ -38,6 +38,7 @@ impl Dim {
     }
 
     /// The quotient, if their forms show that there is no remainder.
+    #[doc(hidden)]
     pub fn exact_div(&self, divisor: &Dim) -> Option<Dim> {
         if *divisor == 0 || divisor.is_overflowed() {
             return None;

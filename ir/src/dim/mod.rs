@@ -21,6 +21,8 @@ const MAX_WEIGHT: u32 = 2048;
 ///
 /// Arithmetic never panics: a result beyond 64 bits, or with thousands of terms, is
 /// [overflowed](Dim::is_overflowed), as is everything computed from it.
+///
+/// `==` and `<` compare forms, not values. For the smaller of two sizes, use [`minimum`](Dim::minimum).
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Dim(Repr);
 
@@ -41,6 +43,7 @@ struct Sum {
 
 /// A number times a product of atoms.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[doc(hidden)]
 pub struct Term {
     /// Never empty in a [`Sum`]; sorted.
     factors: SmallVec<[Atom; 2]>,
@@ -50,6 +53,7 @@ pub struct Term {
 /// A factor that algebra does not look into.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Atom {
     /// An unknown.
     Symbol(Symbol),
@@ -105,6 +109,7 @@ impl Dim {
     }
 
     /// The terms that have symbols. The expression is their sum plus the [constant term](Self::constant_term).
+    #[doc(hidden)]
     pub fn terms(&self) -> &[Term] {
         match &self.0 {
             Repr::Sum(sum) => &sum.terms,
@@ -113,6 +118,7 @@ impl Dim {
     }
 
     /// The term that has no symbol.
+    #[doc(hidden)]
     pub fn constant_term(&self) -> i64 {
         match &self.0 {
             Repr::Constant(value) => *value,
@@ -122,6 +128,7 @@ impl Dim {
     }
 
     /// How many atoms it holds, nested ones included.
+    #[doc(hidden)]
     pub fn weight(&self) -> u32 {
         match &self.0 {
             Repr::Constant(_) => 0,
@@ -131,12 +138,14 @@ impl Dim {
     }
 
     /// Whether its form shows that it is never negative.
+    #[doc(hidden)]
     pub fn is_non_negative(&self) -> bool {
         let term_is = |term: &Term| term.coefficient > 0 && term.factors.iter().all(Atom::is_non_negative);
         !self.is_overflowed() && self.constant_term() >= 0 && self.terms().iter().all(term_is)
     }
 
     /// Whether their forms show that `self <= other`, whatever the symbols are.
+    #[doc(hidden)]
     pub fn is_at_most(&self, other: &Dim) -> bool {
         if (other - self).is_non_negative() {
             return true;
@@ -150,6 +159,7 @@ impl Dim {
     }
 
     /// Whether `test` holds for any of its symbols. It sees them in a fixed order.
+    #[doc(hidden)]
     pub fn any_symbol(&self, test: &mut impl FnMut(&Symbol) -> bool) -> bool {
         self.terms().iter().flat_map(Term::factors).any(|atom| atom.any_symbol(test))
     }
@@ -171,6 +181,7 @@ impl Dim {
     }
 
     /// Replaces each atom for which `replacement` has an expression, the innermost first.
+    #[doc(hidden)]
     pub fn rewrite(&self, replacement: &mut impl FnMut(&Atom) -> Option<Dim>) -> Dim {
         self.rewritten(replacement).unwrap_or_else(|| self.clone())
     }
@@ -212,6 +223,7 @@ impl Dim {
     }
 
     /// The quotient rounded down, as [`Atom::Div`] means it: 0 when `divisor` is.
+    #[doc(hidden)]
     pub fn floor_div_values(dividend: i64, divisor: i64) -> Option<i64> {
         if divisor == 0 {
             return Some(0);

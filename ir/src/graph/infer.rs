@@ -111,12 +111,9 @@ fn reshaping(op: &Op, operands: &[&TensorType]) -> Result<TensorType> {
             ensure!(dtype != DType::Bool, "it is not defined for bool");
             ensure!(other.rank() == rank, "the ranks differ");
             check_axes(axes)?;
-            let sizes = || shape.iter().zip(&other.shape);
-            ensure!(
-                sizes().all(|(a, b)| a == b || *a == 1 || *b == 1),
-                "the sizes of an axis differ, and neither is 1"
-            );
-            let mut common: Shape = sizes().map(|(a, b)| if *a == 1 { b } else { a }.clone()).collect();
+            let agree = shape.iter().zip(&other.shape).all(|(a, b)| a == b || *a == 1 || *b == 1);
+            ensure!(agree, "the sizes of an axis differ, and neither is 1");
+            let mut common = operands[0].terms_with(other);
             axes.iter().for_each(|&axis| common[axis] = Dim::ONE);
             common
         }

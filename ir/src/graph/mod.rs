@@ -136,6 +136,7 @@ impl Graph {
     }
 
     /// Its [source](Self::source), and then those of any nodes that simplifying has merged with it.
+    #[doc(hidden)]
     pub fn sources(&self, node: NodeId) -> impl Iterator<Item = &Source> + Clone {
         let from_node = &self.merged[self.merged.partition_point(|(merged, _)| *merged < node)..];
         let further = from_node.iter().take_while(move |(merged, _)| *merged == node).map(|(_, source)| *source);

@@ -81,6 +81,7 @@ impl Graph {
 
 impl Source {
     /// Where it was written, and whether it is for the gradient.
+    #[doc(hidden)]
     pub fn place(&self) -> impl fmt::Display {
         fmt::from_fn(|f| write!(f, "{}{}", self.origin, if self.is_gradient { " (gradient)" } else { "" }))
     }

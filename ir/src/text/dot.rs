@@ -13,6 +13,7 @@ const LONGEST_LINE: usize = 400;
 
 impl Graph {
     /// The graph for Graphviz's `dot`. Each op shows its source, and those of one kernel are drawn in one box.
+    #[doc(hidden)]
     pub fn to_dot(&self, kernel_of: impl Fn(NodeId) -> Option<usize>) -> String {
         let mut kernels: BTreeMap<Option<usize>, Vec<NodeId>> = BTreeMap::new();
         self.nodes().for_each(|node| kernels.entry(kernel_of(node)).or_default().push(node));
