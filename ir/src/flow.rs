@@ -5,10 +5,19 @@
 
 use std::sync::Arc;
 
-use crate::{Dim, Graph, Op, Symbol, TensorType};
+use crate::error::over_limit;
+use crate::{Dim, Graph, Op, Result, Symbol, TensorType};
 
 /// The deepest that subgraphs may nest.
-pub(crate) const MAX_NESTING: usize = 200;
+const MAX_NESTING: usize = 200;
+
+/// Checks that one more subgraph may lie inside this many.
+pub(crate) fn check_nesting(depth: usize) -> Result<()> {
+    match depth < MAX_NESTING {
+        true => Ok(()),
+        false => Err(over_limit!("subgraphs are over the limit of {MAX_NESTING} levels of nesting")),
+    }
+}
 
 /// Runs one of two subgraphs. The operands are the inputs of the first, and then those of the second.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -221,12 +221,17 @@ impl fmt::Debug for Literal {
 ///
 /// An axis of size 0 does not excuse the others, so that no stride can overflow.
 pub(crate) fn element_count(dtype: DType, shape: &[usize]) -> Result<usize> {
-    if shape.len() > MAX_RANK {
-        return Err(over_limit!("a tensor has {} axes, and the limit on rank is {MAX_RANK}", shape.len()));
-    }
+    check_rank(shape.len())?;
     match shape.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1))).map(isize::try_from) {
         Some(Ok(_)) => Ok(shape.iter().product()),
         _ => Err(over_limit!("{dtype}{shape:?} is over the limit of {} bytes in a tensor", isize::MAX)),
+    }
+}
+
+pub(crate) fn check_rank(rank: usize) -> Result<()> {
+    match rank <= MAX_RANK {
+        true => Ok(()),
+        false => Err(over_limit!("a tensor has {rank} axes, and the limit on rank is {MAX_RANK}")),
     }
 }
 

@@ -130,31 +130,30 @@ pub(crate) fn push_bits(bytes: &mut Vec<u8>, dtype: DType, bits: u64) {
     }
 }
 
+/// The zero-extended bits of the element that has these bytes.
+#[inline]
+fn read_bits(dtype: DType, element: &[u8]) -> u64 {
+    match *element {
+        [a] if dtype == DType::Bool => (a != 0).into(),
+        [a] => a.into(),
+        [a, b] => u16::from_ne_bytes([a, b]).into(),
+        [a, b, c, d] => u32::from_ne_bytes([a, b, c, d]).into(),
+        _ => u64::from_ne_bytes(element.try_into().expect("no dtype has another size")),
+    }
+}
+
 impl Literal {
     /// The zero-extended bits of the element at this row-major position, as [`Op::Scalar`](crate::Op::Scalar) holds them.
     #[doc(hidden)]
     pub fn bits_at(&self, position: usize) -> u64 {
-        let bytes = self.bytes();
-        match self.dtype().size() {
-            1 if self.dtype() == DType::Bool => (bytes[position] != 0).into(),
-            1 => bytes[position].into(),
-            2 => u16::from_ne_bytes(bytes.as_chunks().0[position]).into(),
-            4 => u32::from_ne_bytes(bytes.as_chunks().0[position]).into(),
-            _ => u64::from_ne_bytes(bytes.as_chunks().0[position]),
-        }
+        let size = self.dtype().size();
+        read_bits(self.dtype(), &self.bytes()[position * size..][..size])
     }
 
     /// Those of each element, in row-major order.
     #[doc(hidden)]
     pub fn bits(&self) -> impl ExactSizeIterator<Item = u64> {
-        let is_bool = self.dtype() == DType::Bool;
-        self.bytes().chunks_exact(self.dtype().size()).map(move |bytes| match *bytes {
-            [a] if is_bool => (a != 0).into(),
-            [a] => a.into(),
-            [a, b] => u16::from_ne_bytes([a, b]).into(),
-            [a, b, c, d] => u32::from_ne_bytes([a, b, c, d]).into(),
-            _ => u64::from_ne_bytes(bytes.try_into().expect("no dtype has another size")),
-        })
+        self.bytes().chunks_exact(self.dtype().size()).map(|element| read_bits(self.dtype(), element))
     }
 
     /// The 0-d tensor with these zero-extended bits.

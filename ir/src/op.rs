@@ -76,6 +76,42 @@ pub enum Op {
 }
 
 impl Op {
+    /// The name in the text form.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Op::Input(_) => "input",
+            Op::Scalar(..) => "scalar",
+            Op::Constant(_) => "constant",
+            Op::Size(_) => "size",
+            Op::Iota(_) => "iota",
+            Op::Unary(op) => op.name(),
+            Op::Binary(op) => op.name(),
+            Op::Compare(op) => op.name(),
+            Op::Select => "select",
+            Op::Cast(_) => "cast",
+            Op::Bitcast(_) => "bitcast",
+            Op::Reduce(op, _) => op.name(),
+            Op::Contract(_) => "contract",
+            Op::Broadcast(_) => "broadcast",
+            Op::Transpose(_) => "transpose",
+            Op::Reshape(_) => "reshape",
+            Op::Slice(_) => "slice",
+            Op::Window(_) => "window",
+            Op::Concat(_) => "concat",
+            Op::Pad(_) => "pad",
+            Op::Gather(_) => "gather",
+            Op::Scatter(_) => "scatter",
+            Op::Cumulative(running) if running.op == BinaryOp::Add => "cumsum",
+            Op::Cumulative(_) => "cumprod",
+            Op::ArgSort(_) => "argsort",
+            Op::Read(_) => "read",
+            Op::Branch(_) => "if",
+            Op::Loop(_) => "for",
+            Op::Opaque(_) => "opaque",
+            Op::Result(_) => "result",
+        }
+    }
+
     /// The sizes that it states, but for those that steer a branch or a loop, or are in a subgraph.
     #[doc(hidden)]
     pub fn sizes_mut(&mut self) -> Vec<&mut Dim> {
@@ -151,6 +187,17 @@ pub struct SliceAxis {
     pub step: Dim,
     /// How many are taken.
     pub count: Dim,
+}
+
+impl SliceAxis {
+    /// So many neighbours, from `start` on.
+    pub(crate) fn run(start: Dim, count: Dim) -> SliceAxis {
+        SliceAxis { start, step: Dim::ONE, count }
+    }
+
+    pub(crate) fn first(count: Dim) -> SliceAxis {
+        SliceAxis::run(Dim::ZERO, count)
+    }
 }
 
 /// Element `j` of window `i` is element `i*step + j*dilation` of the operand, always in range.

@@ -205,6 +205,6 @@ impl<'b> Value<'b> {
         let Some(size) = self.shape().get(axis).cloned() else { return self };
         let after = (start + &length - size).maximum(&Dim::ZERO);
         let extended = self.pad_axis(axis, before.clone(), after);
-        extended.take_along(axis, SliceAxis { start: start + before, step: Dim::ONE, count: length })
+        extended.take_along(axis, SliceAxis::run(start + before, length))
     }
 }

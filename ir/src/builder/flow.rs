@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use super::MAX_HOST_VALUES;
+use super::state::MAX_HOST_VALUES;
 use crate::error::{invalid, over_limit};
 use crate::{Builder, Dim, Op, Symbol, TensorType, Value};
 

@@ -1,7 +1,8 @@
 //! Ops that only move elements. Everywhere, a negative axis counts from the end.
 
-use crate::error::{ensure, invalid, over_limit};
-use crate::{Builder, Dim, List, MAX_RANK, Op, Operand, PadAxis, Relation, Result, Shape, SliceAxis, Value};
+use crate::error::{ensure, invalid};
+use crate::literal::check_rank;
+use crate::{Builder, Dim, List, Op, Operand, PadAxis, Relation, Result, Shape, SliceAxis, Value};
 
 type Axes = List<usize>;
 
@@ -107,8 +108,7 @@ impl<'b> Value<'b> {
     /// A slice of one axis, which nothing clamps.
     #[track_caller]
     pub(crate) fn take_along(self, axis: usize, slice: SliceAxis) -> Value<'b> {
-        let whole = |count| SliceAxis { start: Dim::ZERO, step: Dim::ONE, count };
-        let mut axes: Vec<SliceAxis> = self.shape().into_iter().map(whole).collect();
+        let mut axes: Vec<SliceAxis> = self.shape().into_iter().map(SliceAxis::first).collect();
         let Some(own) = axes.get_mut(axis).filter(|own| **own != slice) else { return self };
         *own = slice;
         self.builder.apply(Op::Slice(axes), &[self])
@@ -128,9 +128,7 @@ impl<'b> Value<'b> {
     }
 
     pub(super) fn sorted_axes(self, axes: &[i64], rank: usize) -> Result<Axes> {
-        if rank > MAX_RANK {
-            return Err(over_limit!("a tensor has {rank} axes, and the limit on rank is {MAX_RANK}"));
-        }
+        check_rank(rank)?;
         let mut sorted = axes.iter().map(|&axis| self.axis(axis, rank)).collect::<Result<Axes>>()?;
         sorted.sort_unstable();
         ensure!(sorted.is_sorted_by(|a, b| a < b), "the axes {axes:?} repeat an axis of {}", self.ty());

@@ -128,12 +128,7 @@ impl Builder {
             Ok((op, operands)) => self.apply(op, &Vec::from_iter(operands.into_iter().map(|node| self.value(node)))),
             Err(error) => self.fail(error),
         };
-        // A closure would hide the caller's place.
-        let mut values = Vec::with_capacity(count);
-        for position in 0..count {
-            values.push(self.apply(Op::Result(position), &[call]));
-        }
-        values
+        self.results_of(call, count)
     }
 }
 
@@ -155,7 +150,6 @@ impl<'b> Value<'b> {
         if shape == own.shape {
             return Ok(self);
         }
-        let whole = |count| SliceAxis { start: Dim::ZERO, step: Dim::ONE, count };
-        Ok(self.builder.apply(Op::Slice(shape.into_iter().map(whole).collect()), &[self]))
+        Ok(self.builder.apply(Op::Slice(shape.into_iter().map(SliceAxis::first).collect()), &[self]))
     }
 }

@@ -14,19 +14,20 @@ mod reduce;
 mod region;
 mod resume;
 mod slice;
+mod state;
+mod value;
 
 use std::cell::RefCell;
 use std::fmt;
 use std::panic::Location;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::error::{ensure, invalid, over_limit};
-use crate::graph::{Condition, Verdict, check_limits};
+use crate::error::{ensure, invalid};
+use crate::graph::{Condition, check_limits};
 use crate::{
-    Callback, Constraint, DType, Dim, Error, Graph, Input, Literal, NodeId, Op, Opaque, Origin, Output, Relation,
-    Result, Shape, Symbol, TensorType,
+    Callback, DType, Dim, Error, Graph, Input, Literal, NodeId, Op, Opaque, Origin, Output, Relation, Result,
+    TensorType,
 };
 
 pub use convolution::ConvOptions;
@@ -35,9 +36,8 @@ pub(crate) use joining::Naming;
 pub(crate) use operand::Argument;
 pub use operand::Operand;
 pub use slice::Slice;
-
-/// The most elements that a host input may have.
-const MAX_HOST_VALUES: usize = 1024;
+use state::State;
+pub use value::Value;
 
 /// Builds one function.
 ///
@@ -57,28 +57,6 @@ const MAX_HOST_VALUES: usize = 1024;
 /// ```
 pub struct Builder {
     state: RefCell<State>,
-}
-
-#[derive(Default)]
-struct State {
-    graph: Graph,
-    outputs: Vec<NodeId>,
-    /// The conditions that are among the constraints, or are proved.
-    settled: FxHashSet<Condition>,
-    broadcasts: broadcast::Broadcasts,
-    regions: region::Regions,
-    origin: Option<Origin>,
-    /// Whether the next nodes are for the gradient of what is at their origin.
-    is_gradient: bool,
-    error: Option<Error>,
-}
-
-/// A tensor in the function that a [`Builder`] is building.
-#[derive(Clone, Copy)]
-pub struct Value<'b> {
-    builder: &'b Builder,
-    /// `None` for the result of an op that failed.
-    node: Option<NodeId>,
 }
 
 /// A shape from a mix of numbers, names and [`Dim`]s: `shape!["n", 3072]`.
@@ -201,10 +179,14 @@ impl Builder {
     #[track_caller]
     pub fn opaque(&self, callback: &Callback, operands: &[Value<'_>], results: &[TensorType]) -> Vec<Value<'_>> {
         let opaque = Opaque { callback: callback.clone(), results: results.to_vec() };
-        let call = self.apply(Op::Opaque(Box::new(opaque)), operands);
+        self.results_of(self.apply(Op::Opaque(Box::new(opaque)), operands), results.len())
+    }
+
+    #[track_caller]
+    fn results_of(&self, call: Value<'_>, count: usize) -> Vec<Value<'_>> {
         // A closure would hide the caller's place.
-        let mut values = Vec::with_capacity(results.len());
-        for position in 0..results.len() {
+        let mut values = Vec::with_capacity(count);
+        for position in 0..count {
             values.push(self.apply(Op::Result(position), &[call]));
         }
         values
@@ -267,168 +249,6 @@ impl Builder {
             state.regions.is_closed(node) && !matches!(state.graph.op(node), Op::Scalar(..) | Op::Constant(_));
         ensure!(!is_hidden, "a value of a branch's arm or a loop's body is used outside it");
         Ok(node)
-    }
-}
-
-impl State {
-    fn push(&mut self, op: Op, operands: &[NodeId], caller: &'static Location<'static>) -> Result<NodeId> {
-        let ty = self.graph.infer(&op, operands)?;
-        if let (Op::Cast(_) | Op::Bitcast(_) | Op::Broadcast(_) | Op::Reshape(_) | Op::Concat(_), &[operand]) =
-            (&op, operands)
-            && *self.graph.ty(operand) == ty
-        {
-            return Ok(operand);
-        }
-        let mut unproved = Vec::new();
-        self.graph.requirements(&op, operands, &ty, &mut |condition, reason| {
-            if !self.settled.contains(&condition) && condition.verdict()? != Verdict::Holds {
-                unproved.push((condition, reason()));
-            }
-            Ok(())
-        })?;
-        self.require(unproved)?;
-        self.regions.reserve_those_of(&op);
-        let source = self.graph.add_source(self.origin.clone().unwrap_or(Origin::Rust(caller)), self.is_gradient);
-        self.graph.push_typed(op, ty, operands, source)
-    }
-
-    fn require(&mut self, conditions: Vec<(Condition, String)>) -> Result<()> {
-        for (condition, reason) in conditions {
-            let verdict = condition.verdict()?;
-            ensure!(verdict != Verdict::Fails, "{reason}");
-            if self.settled.insert(condition.clone()) && verdict == Verdict::Open {
-                let Condition { left, relation, right } = condition;
-                let reason = match &self.origin {
-                    Some(Origin::Node(node)) => format!("node '{node}': {reason}"),
-                    _ => reason,
-                };
-                self.graph.signature_mut().constraints.push(Constraint { left, relation, right, reason });
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives a host input the symbols that `name` makes from its name and length, unless it has some.
-    fn bind_host_values(&mut self, node: NodeId, name: impl FnOnce(&str, usize) -> Vec<Symbol>) -> Result<Vec<Dim>> {
-        let Op::Input(position) = *self.graph.op(node) else {
-            return Err(invalid!("only an input can give sizes, not the result of {}", self.graph.op(node).name()));
-        };
-        let input = &mut self.graph.signature_mut().inputs[position];
-        let count = match input.ty.static_shape() {
-            Some(shape) if input.ty.dtype.is_integer() => shape.iter().product(),
-            _ => {
-                return Err(invalid!(
-                    "`{}` is {}, but only integers of a static shape can give sizes",
-                    input.name,
-                    input.ty
-                ));
-            }
-        };
-        if count > MAX_HOST_VALUES {
-            return Err(over_limit!("`{}` is over the limit of {MAX_HOST_VALUES} values in a host input", input.name));
-        }
-        if input.host_values.is_empty() {
-            input.host_values = name(&input.name, count);
-        }
-        Ok(input.host_values.iter().cloned().map(Dim::from).collect())
-    }
-}
-
-impl<'b> Value<'b> {
-    /// The builder that it belongs to.
-    pub fn builder(self) -> &'b Builder {
-        self.builder
-    }
-
-    /// Its node while the graph is being built. `None` for the result of an op that failed.
-    pub fn node(self) -> Option<NodeId> {
-        self.node
-    }
-
-    /// Its type. The result of an op that failed claims to be a 0-d f32.
-    pub fn ty(self) -> TensorType {
-        self.inspect(TensorType::clone)
-    }
-
-    /// The type of its elements.
-    pub fn dtype(self) -> DType {
-        self.inspect(|ty| ty.dtype)
-    }
-
-    /// The size of each axis.
-    pub fn shape(self) -> Shape {
-        self.inspect(|ty| ty.shape.clone())
-    }
-
-    /// The number of axes.
-    pub fn rank(self) -> usize {
-        self.inspect(TensorType::rank)
-    }
-
-    /// Its elements, if it is a constant or a scalar. Nothing is folded.
-    pub fn as_constant(self) -> Option<Literal> {
-        let graph = &self.builder.state.borrow().graph;
-        match *graph.op(self.node?) {
-            Op::Scalar(dtype, bits) => Some(Literal::from_bits(dtype, bits)),
-            Op::Constant(position) => Some(graph.constant(position).clone()),
-            _ => None,
-        }
-    }
-
-    /// Its node so far, that node's op and its operands, for a front end that looks behind a value.
-    /// `None` for the result of an op that failed.
-    #[doc(hidden)]
-    pub fn definition(self) -> Option<(NodeId, Op, Vec<Value<'b>>)> {
-        let (node, graph) = (self.node?, &self.builder.state.borrow().graph);
-        let operands = graph.operands(node).iter().map(|&operand| Value { node: Some(operand), ..self });
-        Some((node, graph.op(node).clone(), operands.collect()))
-    }
-
-    /// The elements of an integer input of static shape, as sizes. This makes it a
-    /// [host input](Input::host_values), which a call reads before it runs anything.
-    #[track_caller]
-    pub fn host_values(self) -> Vec<Dim> {
-        self.bind_host_values(|name, count| (0..count).map(|at| Symbol::value(&format!("{name}[{at}]"))).collect())
-    }
-
-    #[track_caller]
-    pub(crate) fn bind_host_values(self, name: impl FnOnce(&str, usize) -> Vec<Symbol>) -> Vec<Dim> {
-        let builder = self.builder;
-        let values = builder.node_of(self).and_then(|node| builder.state.borrow_mut().bind_host_values(node, name));
-        builder.check(values).unwrap_or_default()
-    }
-
-    /// Gives it a name for dumps, unless it has one.
-    pub fn named(self, name: &str) -> Value<'b> {
-        if let Some(node) = self.node {
-            self.builder.state.borrow_mut().graph.source_mut(node).name.get_or_insert_with(|| name.into());
-        }
-        self
-    }
-
-    fn inspect<T>(self, read: impl FnOnce(&TensorType) -> T) -> T {
-        match self.node {
-            Some(node) => read(self.builder.state.borrow().graph.ty(node)),
-            None => read(&TensorType { dtype: DType::F32, shape: Shape::new() }),
-        }
-    }
-
-    /// Applies an op of one operand, or keeps the error from making it.
-    #[track_caller]
-    fn then(self, op: Result<Op>) -> Value<'b> {
-        match op {
-            Ok(op) => self.builder.apply(op, &[self]),
-            Err(error) => self.builder.fail(error),
-        }
-    }
-}
-
-impl fmt::Debug for Value<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.node {
-            Some(node) => write!(f, "{node:?}: {}", self.ty()),
-            None => f.write_str("<failed>"),
-        }
     }
 }
 

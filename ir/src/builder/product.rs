@@ -66,7 +66,7 @@ impl<'b> Value<'b> {
         let (last, first) = (a.len() - 1, b.len() - 2);
         let depth = self.builder.equal_size(&a[last], &b[first], &format!("{name}: the inner sizes must be equal"));
         // A slice changes what a size is called and nothing else, where a reshape would divide indices by it.
-        let whole = SliceAxis { start: Dim::ZERO, step: Dim::ONE, count: depth.clone() };
+        let whole = SliceAxis::first(depth.clone());
         let left = self.take_along(left.rank() - 1, whole.clone());
         let right = other.take_along(right.rank().saturating_sub(2), whole);
         (a[last], b[first]) = (depth.clone(), depth);

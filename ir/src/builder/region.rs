@@ -7,8 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::State;
-use crate::error::over_limit;
-use crate::flow::MAX_NESTING;
+use crate::flow::check_nesting;
 use crate::graph::Condition;
 use crate::{Constraint, Graph, Input, NodeId, Op, Output, Result, Symbol, TensorType};
 
@@ -82,9 +81,7 @@ impl Regions {
 
 impl State {
     pub(super) fn open_region(&mut self) -> Result<Region> {
-        if self.regions.depth == MAX_NESTING {
-            return Err(over_limit!("subgraphs are over the limit of {MAX_NESTING} levels of nesting"));
-        }
+        check_nesting(self.regions.depth)?;
         self.regions.depth += 1;
         Ok(Region {
             first_node: self.graph.len(),

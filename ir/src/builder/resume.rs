@@ -10,10 +10,7 @@ use crate::{Builder, Graph, NodeId, Result, Value};
 impl Builder {
     /// A builder that already has the graph's inputs, nodes and constraints, but none of its outputs.
     pub(crate) fn resume(graph: &Graph, name: &str) -> Builder {
-        let settled = (graph.signature().constraints.iter())
-            .map(|given| Condition { left: given.left.clone(), relation: given.relation, right: given.right.clone() })
-            .collect();
-        let (regions, mut graph) = (Regions::of(graph), graph.clone());
+        let (settled, regions, mut graph) = (Condition::all_of(graph), Regions::of(graph), graph.clone());
         graph.signature_mut().name = name.into();
         graph.signature_mut().outputs.clear();
         Builder { state: RefCell::new(State { graph, settled, regions, ..State::default() }) }

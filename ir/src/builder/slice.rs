@@ -40,8 +40,8 @@ impl<'b> Value<'b> {
     pub fn index_axis(self, axis: i64, index: impl Into<Dim>) -> Value<'b> {
         let shape = self.shape();
         let op = self.axis(axis, shape.len()).map(|axis| {
-            let mut axes: Vec<SliceAxis> = shape.iter().map(|size| Slice::from(..).resolve(size)).collect();
-            axes[axis] = SliceAxis { start: position(&index.into(), &shape[axis]), step: Dim::ONE, count: Dim::ONE };
+            let mut axes: Vec<SliceAxis> = shape.iter().cloned().map(SliceAxis::first).collect();
+            axes[axis] = SliceAxis::run(position(&index.into(), &shape[axis]), Dim::ONE);
             Op::Slice(axes)
         });
         self.then(op).squeeze(&[axis])
@@ -70,7 +70,7 @@ impl Slice {
 
     fn resolve(&self, size: &Dim) -> SliceAxis {
         if *self == Slice::from(..) {
-            return SliceAxis { start: Dim::ZERO, step: Dim::ONE, count: size.clone() };
+            return SliceAxis::first(size.clone());
         }
         let step = within_reach(&self.step);
         let [start, stop] = [&self.start, &self.stop].map(|bound| bound.as_ref().map(|bound| position(bound, size)));
@@ -87,10 +87,8 @@ impl Slice {
         let choose = |if_up: Dim, if_down: Dim| &up * if_up + (Dim::ONE - &up) * if_down;
         let count = at_least_zero(&((choose(span_up, span_down) - 1).floor_div(&magnitude(&step)) + 1));
         match count.as_constant() {
-            Some(0) if step.as_constant().is_some() => SliceAxis { start: Dim::ZERO, step: Dim::ONE, count },
-            Some(1) if step.as_constant().is_some() => {
-                SliceAxis { start: choose(first_up, first_down), step: Dim::ONE, count }
-            }
+            Some(0) if step.as_constant().is_some() => SliceAxis::first(count),
+            Some(1) if step.as_constant().is_some() => SliceAxis::run(choose(first_up, first_down), count),
             _ => SliceAxis { start: choose(first_up, first_down), step, count },
         }
     }

@@ -34,7 +34,7 @@ pub(super) fn slice<'b>(cotangent: Value<'b>, axes: &[SliceAxis], shape: &[Dim])
             gradient.pad_axis(axis, lowest.clone(), size - lowest - count)
         } else {
             let spread = gradient.spread(axis, &stride).pad_axis(axis, lowest.clone(), size - lowest);
-            spread.take_along(axis, from(Dim::ZERO, size.clone()))
+            spread.take_along(axis, SliceAxis::first(size.clone()))
         };
     }
     gradient
@@ -48,12 +48,12 @@ pub(super) fn starts(parts: &[Value<'_>], axis: usize) -> Vec<Dim> {
 
 pub(super) fn concat<'b>(cotangent: Value<'b>, joined: usize, start: &Dim, part: Shape) -> Value<'b> {
     let start_of = |axis| if axis == joined { start.clone() } else { Dim::ZERO };
-    let axes = part.into_iter().enumerate().map(|(axis, size)| from(start_of(axis), size));
+    let axes = part.into_iter().enumerate().map(|(axis, size)| SliceAxis::run(start_of(axis), size));
     cotangent.builder().apply(Op::Slice(axes.collect()), &[cotangent])
 }
 
 pub(super) fn pad<'b>(cotangent: Value<'b>, axes: &[PadAxis], inner: Shape) -> Value<'b> {
-    let axes = axes.iter().zip(inner).map(|(axis, size)| from(axis.before.clone(), size));
+    let axes = axes.iter().zip(inner).map(|(axis, size)| SliceAxis::run(axis.before.clone(), size));
     cotangent.builder().apply(Op::Slice(axes.collect()), &[cotangent])
 }
 
@@ -72,8 +72,4 @@ pub(super) fn fill<'b>(cotangent: Value<'b>, axes: &[PadAxis], inner: Shape) -> 
 /// All of its elements along one of `rank` axes.
 fn along(value: Value<'_>, axis: usize, rank: usize) -> Value<'_> {
     value.reshape((0..rank).map(|other| if other == axis { value.ty().elements() } else { Dim::ONE }))
-}
-
-fn from(start: Dim, count: Dim) -> SliceAxis {
-    SliceAxis { start, step: Dim::ONE, count }
 }

@@ -9,8 +9,8 @@ use std::iter::zip;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::error::{ensure, invalid, over_limit};
-use crate::flow::MAX_NESTING;
+use crate::error::{ensure, invalid};
+use crate::flow::check_nesting;
 use crate::{Branch, Dim, Graph, Loop, NodeId, Op, Result, Symbol, TensorType};
 
 /// The symbols that have values at some point of a function.
@@ -54,9 +54,7 @@ impl Visible {
 
     /// Verifies a subgraph that also sees `given`, and then `last` among the subgraph's own symbols.
     fn enter<'a>(&mut self, graph: &Graph, given: impl IntoIterator<Item = &'a Symbol>, last: &Dim) -> Result<()> {
-        if self.depth == MAX_NESTING {
-            return Err(over_limit!("subgraphs are over the limit of {MAX_NESTING} levels of nesting"));
-        }
+        check_nesting(self.depth)?;
         let outside = self.in_order.len();
         given.into_iter().try_for_each(|symbol| self.bind(symbol))?;
         self.depth += 1;

@@ -3,6 +3,7 @@
 //! Compiled code checks no index but a gather's or a scatter's, so this list must be complete. The builder turns
 //! what it cannot prove into constraints, and the verifier checks that none is missing.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::infer::{Application, check_dim};
@@ -26,6 +27,13 @@ pub(crate) enum Verdict {
 }
 
 impl Condition {
+    /// Those that the graph's calls check.
+    pub fn all_of(graph: &Graph) -> FxHashSet<Condition> {
+        (graph.signature().constraints.iter())
+            .map(|given| Condition { left: given.left.clone(), relation: given.relation, right: given.right.clone() })
+            .collect()
+    }
+
     fn equal(left: impl Into<Dim>, right: impl Into<Dim>) -> Condition {
         Condition { left: left.into(), relation: Relation::Equal, right: right.into() }
     }

@@ -123,9 +123,7 @@ impl Graph {
     }
 
     fn verify_constraints(&self) -> Result<()> {
-        let checked: FxHashSet<Condition> = (self.signature.constraints.iter())
-            .map(|given| Condition { left: given.left.clone(), relation: given.relation, right: given.right.clone() })
-            .collect();
+        let checked = Condition::all_of(self);
         self.nodes().try_for_each(|node| {
             self.op(node).subgraphs().iter().try_for_each(|inner| inner.verify_constraints())?;
             self.requirements(self.op(node), self.operands(node), self.ty(node), &mut |condition, reason| {

@@ -7,8 +7,8 @@ use super::function::Parser;
 use super::lexer::{Kind, Token};
 use super::names::Mark;
 use crate::builder::{Argument, Naming, Trip};
-use crate::error::{invalid, over_limit};
-use crate::flow::MAX_NESTING;
+use crate::error::invalid;
+use crate::flow::check_nesting;
 use crate::graph::{is_positive, magnitude};
 use crate::{Dim, NodeId, Op, Result, Symbol, TensorType, Value};
 
@@ -155,10 +155,7 @@ impl<'p, 't> Parser<'p, 't> {
     /// `{ statements; yield a, b }`. What it names is forgotten at its end.
     fn block(&mut self, may_end_early: bool) -> Result<Yielded<'p>> {
         let outside = self.mark();
-        if self.blocks == MAX_NESTING {
-            let error = over_limit!("this is over the limit of {MAX_NESTING} levels of nesting");
-            return Err(self.cursor.locate(self.cursor.peek(), error));
-        }
+        self.located(self.cursor.peek(), check_nesting(self.blocks))?;
         self.cursor.expect("{")?;
         self.blocks += 1;
         self.statements()?;

@@ -162,8 +162,9 @@ impl<'g> Printer<'g> {
             Op::Size(dim) | Op::Iota(dim) => write!(f, "{name}({})", size(dim)),
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select => write!(f, "{name}({all})"),
             Op::Cast(dtype) | Op::Bitcast(dtype) => write!(f, "{name}({all}, {dtype})"),
-            Op::Reduce(_, axes) => write!(f, "{name}({all}, axes=[{}], keepdims=true)", commas(axes.iter())),
-            Op::Contract(axes) => write!(f, "{name}({all}, axes=[{}], keepdims=true)", commas(axes.iter())),
+            Op::Reduce(_, axes) | Op::Contract(axes) => {
+                write!(f, "{name}({all}, axes=[{}], keepdims=true)", commas(axes.iter()))
+            }
             Op::Window(window) => {
                 let [count, each, step, dilation] =
                     [&window.count, &window.size, &window.step, &window.dilation].map(size);
