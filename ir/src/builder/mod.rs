@@ -110,6 +110,8 @@ impl Builder {
     /// As [`finish`](Self::finish), with every node keeping its id if no subgraph was built.
     pub(crate) fn finish_in_order(self) -> Result<Graph> {
         self.take_error()?;
+        // An output may have been added while its arm or body was still open.
+        self.state.borrow().outputs.iter().try_for_each(|&output| self.node_of(self.value(output)).map(drop))?;
         let mut state = self.state.into_inner();
         state.graph.set_outputs(std::mem::take(&mut state.outputs));
         let graph = state.into_open_nodes()?;

@@ -7,6 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::State;
+use crate::error::ensure;
 use crate::flow::check_nesting;
 use crate::graph::Condition;
 use crate::{Constraint, Graph, Input, NodeId, Op, Output, Result, Symbol, TensorType};
@@ -127,6 +128,7 @@ impl State {
 
     /// The graph without its closed regions, but for the constants that were used outside them.
     pub(super) fn into_open_nodes(mut self) -> Result<Graph> {
+        ensure!(self.regions.depth == 0, "a branch's arm or a loop's body was left unfinished");
         self.graph.order_constraints();
         if self.regions.closed.is_empty() {
             return Ok(self.graph);

@@ -95,3 +95,24 @@ fn a_gradient_through_a_loop_is_refused() {
     let graph = function("func f(x: f32[n]) -> y { y = for i < n with v = x { yield v * v } }");
     assert_fails(graph.gradient(&GradientOptions::new()), "a loop has no gradient");
 }
+
+#[test]
+fn an_arm_cannot_add_an_output_of_its_own() {
+    let builder = Builder::new("f");
+    let x = builder.input("x", DType::F32, ["n"]);
+    let then = || {
+        builder.output("inner", x.sin().cos().exp());
+        vec![x]
+    };
+    builder.output("y", builder.branch("n", then, || vec![-x])[0]);
+    assert_fails(builder.finish(), "is used outside it");
+}
+
+#[test]
+fn a_body_that_panicked_gives_no_graph() {
+    let builder = Builder::new("f");
+    let x = builder.input("x", DType::F32, ["n"]);
+    let build = std::panic::AssertUnwindSafe(|| builder.repeat("n", &[x], |_, _| panic!("a mistake of the host's")));
+    std::panic::catch_unwind(build).unwrap_err();
+    assert_fails(builder.finish(), "left unfinished");
+}
