@@ -19,7 +19,8 @@ impl Graph {
             _ if let Some(op) = no_tensor => Err(invalid!("the node of `{}` is no tensor; use its results", op.name())),
             Op::Scatter(_) | Op::Cumulative(_) | Op::ArgSort(_) | Op::Read(_) => super::ordered::infer(op, &types),
             _ if let Some(results) = op.results() => {
-                results.iter().try_for_each(check_limits).map(|()| TensorType::new(DType::Bool, [0]))
+                let checked = check_steering(op).and_then(|()| results.iter().try_for_each(check_limits));
+                checked.map(|()| TensorType::new(DType::Bool, [0]))
             }
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Bitcast(_) => {
                 // The result is no larger than an operand, so it is within the limits.
@@ -177,6 +178,14 @@ fn check_same_dtype(operands: &[&TensorType]) -> Result<()> {
     match operands.iter().find(|other| other.dtype != operands[0].dtype) {
         Some(other) => Err(invalid!("the dtypes {} and {} differ; cast one", operands[0].dtype, other.dtype)),
         None => Ok(()),
+    }
+}
+
+fn check_steering(op: &Op) -> Result<()> {
+    match op {
+        Op::Branch(branch) => check_dim(&branch.condition),
+        Op::Loop(repeat) => check_dim(&repeat.trips).and(check_dim(&repeat.proceed)),
+        _ => Ok(()),
     }
 }
 

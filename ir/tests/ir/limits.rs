@@ -1,6 +1,6 @@
 //! Inputs at and beyond the documented limits.
 
-use fuselift_ir::{Builder, DType, ErrorKind, MAX_NODES, Value, interpret, parse};
+use fuselift_ir::{Builder, DType, ErrorKind, MAX_NODES, Trip, Value, interpret, parse};
 
 use crate::{check_round_trip, counting, function, tensor};
 
@@ -80,4 +80,18 @@ fn a_huge_result_is_an_error() {
     let graph = function("func f(s: i64 = [n]) -> y { y = broadcast(u8(1), [n, n]) }");
     assert_over_limit(interpret(&graph, &[tensor(&[1i64 << 31], &[])]), "out of memory");
     assert_over_limit(interpret(&graph, &[tensor(&[1i64 << 32], &[])]), "bytes in a tensor");
+}
+
+#[test]
+fn a_size_that_steers_must_not_overflow() {
+    let holds = "n <= 9223372036854775807";
+    for y in [
+        format!("if {holds} {{ yield x }} else {{ yield -x }}"),
+        format!("for i < 2 with v = x {{ yield v while {holds} }}"),
+    ] {
+        assert_over_limit(parse(&format!("func f(x: f32[n]) -> y {{ y = {y} }}")), "limit of 64 bits");
+    }
+    let builder = Builder::new("f");
+    builder.repeat(usize::MAX, &[builder.input("x", DType::F32, [1])], |_, last| Trip::new(last));
+    assert_over_limit(builder.finish(), "limit of 64 bits");
 }
