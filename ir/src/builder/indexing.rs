@@ -114,10 +114,6 @@ impl<'b> Value<'b> {
         self.builder.apply(Op::Slice(axes), &[self])
     }
 
-    pub(super) fn failed(self) -> Value<'b> {
-        Value { node: None, ..self }
-    }
-
     /// The position that `axis` means among `rank` axes.
     pub(crate) fn axis(self, axis: i64, rank: usize) -> Result<usize> {
         let position = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });

@@ -98,7 +98,7 @@ impl<'b> Value<'b> {
     #[track_caller]
     pub(crate) fn picked(self, positions: Value<'b>, axis: i64) -> Value<'b> {
         match self.axis(axis, self.rank()) {
-            Ok(axis) if positions.node.is_some() => {
+            Ok(axis) if !positions.has_failed() => {
                 self.reshape([self.ty().elements()]).gather(self.flat_positions(positions, axis), 0)
             }
             _ => self.failed(),
@@ -107,6 +107,9 @@ impl<'b> Value<'b> {
 
     #[track_caller]
     fn flat_positions(self, along: Value<'b>, axis: usize) -> Value<'b> {
+        if along.has_failed() {
+            return along;
+        }
         let (builder, shape, counts) = (self.builder, self.shape(), along.shape());
         let stride = |axis: usize| shape[axis + 1..].iter().product::<Dim>();
         let mut positions = along * builder.size(stride(axis));

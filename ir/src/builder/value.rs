@@ -84,6 +84,15 @@ impl<'b> Value<'b> {
         self
     }
 
+    /// It then claims to be 0-d, so its shape must not be indexed.
+    pub(crate) fn has_failed(self) -> bool {
+        self.node.is_none()
+    }
+
+    pub(super) fn failed(self) -> Value<'b> {
+        Value { node: None, ..self }
+    }
+
     fn inspect<T>(self, read: impl FnOnce(&TensorType) -> T) -> T {
         match self.node {
             Some(node) => read(self.builder.state.borrow().graph.ty(node)),

@@ -23,6 +23,9 @@ pub(super) fn window<'b>(cotangent: Value<'b>, window: &WindowAxis, length: &Dim
     let reach = (size - 1) * dilation;
     let row = &reach + length + dilation;
     let rows = cotangent.transpose(&swapped).spread(axis + 1, step).cut_or_extended(axis + 1, &-&reach, row.clone());
+    if rows.has_failed() {
+        return rows;
+    }
     let mut flat = rows.shape();
     flat[*axis] = flat.remove(*axis) * &row;
     let from_the_first = rows.reshape(flat).cut_or_extended(*axis, &reach, size * &row - &reach);

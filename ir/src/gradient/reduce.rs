@@ -34,13 +34,13 @@ pub(super) fn broadcast<'b>(cotangent: Value<'b>, shape: &[Dim]) -> Value<'b> {
     let is_repeated = |&axis: &usize| stretched[axis] != 1 && (axis < added || shape[axis - added] == 1);
     let repeated: Vec<usize> = (0..stretched.len()).filter(is_repeated).collect();
     let summed = cotangent.sum(&signed(&repeated), true);
-    let mut gradient = summed.reshape(&summed.shape()[added..]);
+    let mut gradient = summed.reshape(summed.shape().into_iter().skip(added));
 
     // Only a call tells whether such a size is 1 or the whole axis. Either way, the axis holds a
     // whole number of copies of it.
     for (axis, size) in shape.iter().enumerate() {
         let mut split = gradient.shape();
-        if split[axis] != *size {
+        if !gradient.has_failed() && split[axis] != *size {
             split[axis] = split[axis].floor_div(size);
             split.insert(axis + 1, size.clone());
             gradient = gradient.reshape(split).sum(&[axis as i64], false);

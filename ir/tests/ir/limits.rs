@@ -1,6 +1,6 @@
 //! Inputs at and beyond the documented limits.
 
-use fuselift_ir::{Builder, DType, ErrorKind, MAX_NODES, Trip, Value, interpret, parse};
+use fuselift_ir::{Builder, DType, ErrorKind, GradientOptions, MAX_NODES, Trip, Value, interpret, parse};
 
 use crate::{check_round_trip, counting, function, tensor};
 
@@ -94,4 +94,17 @@ fn a_size_that_steers_must_not_overflow() {
     let builder = Builder::new("f");
     builder.repeat(usize::MAX, &[builder.input("x", DType::F32, [1])], |_, last| Trip::new(last));
     assert_over_limit(builder.finish(), "limit of 64 bits");
+}
+
+#[test]
+fn a_limit_in_the_middle_of_an_expansion_is_an_error() {
+    let text = "func f(x: u8[2, 2], i: u8[2, 1152921504606846976]) -> y { y = take_along_axis(x, i, axis=1) }";
+    assert_over_limit(parse(text), "bytes in a tensor");
+    let ones = "1, ".repeat(14);
+    for text in [
+        format!("func f(x: f32[n, {ones} 2]) -> y {{ y = broadcast(x, [3, {ones} 2]) }}"),
+        format!("func f(x: f32[{ones} 8]) -> y {{ y = window(x, 2, axis=-1, stride=2) }}"),
+    ] {
+        assert_over_limit(function(&text).gradient(&GradientOptions::new()), "limit on rank is 16");
+    }
 }
