@@ -214,17 +214,21 @@ pub(super) fn apply_infix<'b>(
 
 /// Arithmetic on two plain numbers, much as in Python: `1 / 2` and `2 ** -1` are 0.5.
 fn fold(op: BinaryOp, a: Number, b: Number) -> Option<Number> {
-    let is_i64 = |number: Number| matches!(number, Number::Integer(_)) && number.fit(DType::I64).is_ok();
+    /// Integers up to here stay exact, which is well beyond u64 and well within i128.
+    const LARGEST: f64 = 1e30;
+    let is_whole = |number: Number| matches!(number, Number::Integer(_)) && number.to_f64().abs() <= LARGEST;
     if matches!(a, Number::Bool(_)) || matches!(b, Number::Bool(_)) {
         return None;
     }
     let float = op.accepts(DType::F64).then(|| element::binary(op, DType::F64, Number::Float(a.to_f64()), b));
     let is_integer = match op {
         BinaryOp::Div | BinaryOp::Atan2 => false,
-        BinaryOp::Pow => b.to_f64() >= 0.0 && float?.to_f64().abs() <= u64::MAX as f64,
+        BinaryOp::Mul => float?.to_f64().abs() <= LARGEST,
+        BinaryOp::Pow => b.fit(DType::U64).is_ok() && float?.to_f64().abs() <= u64::MAX as f64,
         BinaryOp::FloorDiv | BinaryOp::Rem | BinaryOp::Mod => b.to_f64() != 0.0,
-        BinaryOp::ShiftLeft => (0.0..64.0).contains(&b.to_f64()),
+        BinaryOp::ShiftLeft => a.fit(DType::I64).is_ok() && (0.0..64.0).contains(&b.to_f64()),
+        BinaryOp::ShiftRight => a.fit(DType::I64).is_ok() || a.fit(DType::U64).is_ok(),
         _ => true,
     };
-    if is_integer && is_i64(a) && is_i64(b) { Some(element::binary(op, DType::I64, a, b)) } else { float }
+    if is_integer && is_whole(a) && is_whole(b) { Some(element::binary(op, DType::I64, a, b)) } else { float }
 }
