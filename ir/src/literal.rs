@@ -156,7 +156,7 @@ impl Literal {
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         ensure!(T::DTYPE == self.dtype, "cannot read {} as {}", self.ty(), T::DTYPE);
         let mut elements = try_with_capacity(self.elements())?;
-        elements.extend(self.bytes().chunks_exact(size_of::<T>()).map(|bytes| {
+        elements.extend(self.loaded()?.bytes().chunks_exact(size_of::<T>()).map(|bytes| {
             let truth = [u8::from(bytes[0] != 0)];
             let bytes = if T::DTYPE == DType::Bool { &truth } else { bytes };
             // SAFETY: `bytes` is as long as a `T`. Any bits make a number, and a bool's are 0 or 1.

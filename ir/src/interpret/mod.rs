@@ -20,7 +20,8 @@ use crate::{Binders, DType, Dim, Graph, Literal, NodeId, Op, Result, Symbol, Ten
 
 /// Evaluates a function on these inputs, after checking their types and its constraints.
 pub fn interpret(graph: &Graph, inputs: &[Literal]) -> Result<Vec<Literal>> {
-    run(graph, inputs, &mut bind::bind(graph.signature(), inputs)?)
+    let inputs = inputs.iter().map(Literal::loaded).collect::<Result<Vec<_>>>()?;
+    run(graph, &inputs, &mut bind::bind(graph.signature(), &inputs)?)
 }
 
 fn run(graph: &Graph, inputs: &[Literal], bindings: &mut bind::Bindings) -> Result<Vec<Literal>> {
@@ -43,7 +44,7 @@ fn run(graph: &Graph, inputs: &[Literal], bindings: &mut bind::Bindings) -> Resu
         let at_source = |error: crate::Error| error.context(graph.describe_source(graph.source(node)));
         values[node.index()] = Some(match graph.op(node) {
             Op::Input(position) => inputs[*position].clone(),
-            Op::Constant(position) => graph.constant(*position).clone(),
+            Op::Constant(position) => graph.constant(*position).loaded()?,
             Op::Opaque(opaque) => {
                 results.insert(node, opaque::call(opaque, &operands, &value_of).map_err(at_source)?);
                 continue;

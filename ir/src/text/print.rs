@@ -225,6 +225,7 @@ impl<'g> Printer<'g> {
     }
 
     fn constant(&self, literal: &Literal, f: &mut Formatter<'_>) -> fmt::Result {
+        let Ok(literal) = literal.loaded() else { return write!(f, "{}(...)", literal.ty()) };
         let shown = if self.is_dump { literal.elements().min(DUMPED_ELEMENTS) } else { literal.elements() };
         let elements = commas((0..shown).map(|at| Element(literal.dtype(), literal.bits_at(at))));
         write!(f, "{}({elements}{})", literal.ty(), if shown < literal.elements() { ", ..." } else { "" })

@@ -1,6 +1,6 @@
 //! The builder, the graph that it makes, and the verifier.
 
-use fuselift_ir::{BinaryOp, Builder, DType, Dim, ErrorKind, Op, Origin, Value, interpret, shape};
+use fuselift_ir::{BinaryOp, Builder, DType, Dim, Error, ErrorKind, Literal, Op, Origin, Value, interpret, shape};
 
 use crate::{assert_fails, check_round_trip, function, tensor};
 
@@ -127,4 +127,15 @@ fn the_verifier_finds_what_a_pass_could_break() {
     assert_fails(with_output(Op::Cast(DType::I8)), "the output `z` is i8[n], not f32[4]");
     assert_fails(graph.without_nodes().verify(), "1 outputs have 0 nodes");
     assert_fails(graph.without_nodes().push(Op::Cast(DType::I8), &[z], graph.source(z)), "not in this graph");
+}
+
+#[test]
+fn a_weight_that_cannot_be_read_is_an_error() {
+    let unreadable = || Err(Error::new(ErrorKind::InvalidInput, "the disk is gone"));
+    let (builder, weight) = (Builder::new("f"), Literal::deferred(DType::F32, &[2], unreadable).unwrap());
+    assert_fails(weight.to_vec::<f32>(), "the disk is gone");
+    builder.output("y", -builder.constant(weight));
+    let graph = builder.finish().unwrap();
+    assert_fails(interpret(&graph, &[]), "the disk is gone");
+    assert!(graph.to_string().contains("f32[2](...)"), "{graph}");
 }
