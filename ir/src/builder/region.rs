@@ -10,7 +10,7 @@ use super::State;
 use crate::error::ensure;
 use crate::flow::check_nesting;
 use crate::graph::Condition;
-use crate::{Constraint, Graph, Input, NodeId, Op, Output, Result, Symbol, TensorType};
+use crate::{Constraint, Dim, Graph, Input, NodeId, Op, Output, Result, Symbol, TensorType};
 
 /// A view of a constant is made again in a subgraph, if it is at most this many ops.
 const MAX_REMADE_VIEWS: usize = 8;
@@ -22,6 +22,8 @@ pub(super) struct Regions {
     closed: Vec<bool>,
     /// The names of the symbols that ops bind.
     names: FxHashSet<String>,
+    /// Those that inputs bind, which may be the `?0` of another function's output.
+    input_names: FxHashSet<String>,
 }
 
 /// An open region, and what it has put aside of the one around it.
@@ -44,10 +46,12 @@ impl Regions {
         self.closed.get(node.index()) == Some(&true)
     }
 
-    /// A symbol that no op binds yet.
+    /// A symbol that nothing binds yet.
     pub fn fresh(&mut self, make: fn(&str) -> Symbol) -> Symbol {
         let mut names = (self.names.len()..).map(|number| format!("?{number}"));
-        let symbol = make(&names.find(|name| !self.names.contains(name)).unwrap_or_default());
+        let symbol = make(
+            &names.find(|name| !self.names.contains(name) && !self.input_names.contains(name)).unwrap_or_default(),
+        );
         self.reserve(&symbol);
         symbol
     }
@@ -60,10 +64,12 @@ impl Regions {
         self.names.insert(symbol.to_string());
     }
 
-    pub fn reserve_those_of(&mut self, op: &Op) {
+    pub fn reserve_those_of(&mut self, op: &Op, ty: &TensorType) {
         op.binds().iter().for_each(|symbol| self.reserve(symbol));
-        if let Op::Loop(repeat) = op {
-            self.reserve(&repeat.counter);
+        match op {
+            Op::Loop(repeat) => self.reserve(&repeat.counter),
+            Op::Input(_) => self.input_names.extend(ty.shape.iter().filter_map(Dim::as_symbol).map(Symbol::to_string)),
+            _ => {}
         }
     }
 
@@ -71,9 +77,9 @@ impl Regions {
     pub fn of(graph: &Graph) -> Regions {
         let (mut regions, mut pending) = (Regions::default(), vec![graph]);
         while let Some(graph) = pending.pop() {
-            for op in graph.nodes().map(|node| graph.op(node)) {
-                regions.reserve_those_of(op);
-                pending.extend(op.subgraphs().iter().map(|inner| &**inner));
+            for node in graph.nodes() {
+                regions.reserve_those_of(graph.op(node), graph.ty(node));
+                pending.extend(graph.op(node).subgraphs().iter().map(|inner| &**inner));
             }
         }
         regions

@@ -44,7 +44,7 @@ impl State {
             Ok(())
         })?;
         self.require(unproved)?;
-        self.regions.reserve_those_of(&op);
+        self.regions.reserve_those_of(&op, &ty);
         let source = self.graph.add_source(self.origin.clone().unwrap_or(Origin::Rust(caller)), self.is_gradient);
         self.graph.push_typed(op, ty, operands, source)
     }

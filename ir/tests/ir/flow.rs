@@ -116,3 +116,12 @@ fn a_body_that_panicked_gives_no_graph() {
     std::panic::catch_unwind(build).unwrap_err();
     assert_fails(builder.finish(), "left unfinished");
 }
+
+#[test]
+fn an_input_may_have_the_type_of_another_functions_output() {
+    let first = function("func f(x: i64[n]) -> y { y = flat_nonzero(x) }");
+    let builder = Builder::new("g");
+    builder.output("z", builder.input("y", DType::I64, &first.signature().outputs[0].ty.shape).flat_nonzero());
+    let outputs = interpret(&builder.finish().unwrap(), &[tensor(&[0_i64, 5, 7], &[3])]).unwrap();
+    assert_eq!(outputs, [tensor(&[1_i64, 2], &[2])]);
+}
