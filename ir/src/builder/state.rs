@@ -56,7 +56,7 @@ impl State {
             if self.settled.insert(condition.clone()) && verdict == Verdict::Open {
                 let Condition { left, relation, right } = condition;
                 let reason = match &self.origin {
-                    Some(Origin::Node(node)) => format!("node '{node}': {reason}"),
+                    Some(node @ Origin::Node(_)) => format!("{node}: {reason}"),
                     _ => reason,
                 };
                 self.graph.signature_mut().constraints.push(Constraint { left, relation, right, reason });
