@@ -57,6 +57,8 @@ pub use interpret::{evaluate_element, evaluate_op, interpret};
 pub use list::{List, ListIntoIter};
 pub use literal::Literal;
 #[cfg(feature = "graph")]
+pub use number::Number;
+#[cfg(feature = "graph")]
 pub use op::{
     BinaryOp, CompareOp, Cumulative, Op, Opaque, PadAxis, ReduceOp, Scatter, SliceAxis, Sort, UnaryOp, WindowAxis,
 };

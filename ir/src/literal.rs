@@ -15,8 +15,8 @@ use crate::{DType, Element, MAX_RANK, Result, TensorType};
 ///
 /// Two are equal when their dtypes, shapes and bytes are. A bool byte other than 0 counts as true.
 ///
-/// A large weight that a model gets from a reader is *deferred*: it has no bytes until it is
-/// [loaded](Self::loaded), and equals only the same part of itself.
+/// A large weight that a model gets from a reader is *deferred*: its bytes are read when they are
+/// needed, and it equals only the same part of itself.
 #[derive(Clone)]
 pub struct Literal {
     dtype: DType,
@@ -71,6 +71,7 @@ impl Literal {
     }
 
     /// The same tensor with its bytes at hand. Those of a deferred one last only as long as the result.
+    #[doc(hidden)]
     pub fn loaded(&self) -> Result<Literal> {
         let Some(make) = &self.owner.maker else { return Ok(self.clone()) };
         self.derive("loaded", || make()?.part(self.dtype, &self.shape, self.range.clone()))
@@ -147,7 +148,7 @@ impl Literal {
     /// The bytes of the elements.
     ///
     /// # Panics
-    /// If it is deferred and cannot be loaded. [`loaded`](Self::loaded) returns an error instead.
+    /// If it is deferred and cannot be read. [`to_vec`](Self::to_vec) returns an error instead.
     pub fn bytes(&self) -> &[u8] {
         &self.owner.storage.bytes()[self.range.clone()]
     }

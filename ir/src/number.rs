@@ -9,6 +9,7 @@ use crate::{DType, DTypeKind, Literal, Result};
 
 /// A number that has no dtype yet. Every element of every dtype is one, exactly.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[doc(hidden)]
 pub enum Number {
     Float(f64),
     Integer(i128),
@@ -17,6 +18,7 @@ pub enum Number {
 
 impl Number {
     /// The element with these zero-extended bits.
+    #[inline]
     pub fn from_bits(dtype: DType, bits: u64) -> Number {
         let spare = 64 - 8 * dtype.size();
         match dtype {
@@ -64,6 +66,7 @@ impl Number {
         Ok(bits)
     }
 
+    /// The nearest f64.
     pub fn to_f64(self) -> f64 {
         f64::from_bits(self.cast(DType::F64))
     }
