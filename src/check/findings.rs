@@ -10,7 +10,7 @@ use super::blame::{Place, Site, merged_axes};
 use super::estimate::{Estimate, moves_elements, reduced_positions};
 use super::launch::{Launched, Stored};
 use super::range::floats;
-use super::report::{Divergence, Element, Kind, NonFinite, Number, Report};
+use super::report::{CheckReport, Divergence, Element, Kind, NonFinite, Number};
 use super::reproducer::Reproducer;
 use crate::indexing::{Domain, operand_index};
 
@@ -22,7 +22,7 @@ type Key = (*const Graph, NodeId, bool);
 
 #[derive(Default)]
 pub struct Findings {
-    report: Report,
+    report: CheckReport,
     launch_has_diverged: bool,
     /// The first site of each node.
     noted: Vec<(Key, NonFinite)>,
@@ -67,7 +67,7 @@ impl Findings {
         }
     }
 
-    pub fn into_report<'n>(self, outputs: impl Iterator<Item = (&'n str, Stored<'n>)>) -> Report {
+    pub fn into_report<'n>(self, outputs: impl Iterator<Item = (&'n str, Stored<'n>)>) -> CheckReport {
         let Findings { mut report, mut noted, first_nan, .. } = self;
         // For each site, its first element that has reached an output.
         let (mut arrivals, mut seen) = (Vec::new(), FxHashSet::default());
@@ -93,7 +93,7 @@ impl Findings {
             }
         }
         report.non_finite.extend(noted.into_iter().take(MOST_LISTED).map(|(_, finding)| finding));
-        Report { reproducer: report.reproducer.or(first_nan), ..report }
+        CheckReport { reproducer: report.reproducer.or(first_nan), ..report }
     }
 }
 

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::report::{Divergence, Element, Kind, NonFinite, Report};
+use super::report::{CheckReport, Divergence, Element, Kind, NonFinite};
 
-impl Report {
-    /// One object with `ok`, and its fields but the reproducer under their own names.
+impl CheckReport {
+    /// One object with `ok`, the four counts under their own names, and the findings: `divergence` for the
+    /// first launch that stored a wrong element, and `non_finite` for where NaNs and infinities arose.
     pub fn to_json(&self) -> String {
         let object = json!({
             "ok": self.is_ok(),

@@ -1,16 +1,6 @@
 //! Runs compiled code beside the interpreter, to find a wrong kernel or the op that made a NaN.
 //!
-//! ```
-//! use fuselift::{CheckOptions, CompileOptions, Executable, View, parse};
-//!
-//! let module = parse("func surprise(p: f32[n]) -> (y) { bits = log(p); y = -sum(p * bits) }")?;
-//! let executable = Executable::compile(&module.functions()[0], &CompileOptions::new())?;
-//! let report = executable.check(&[View::new(&[0.5_f32, 0.0, 0.5], &[3])?], &CheckOptions::new())?;
-//! let nan = &report.non_finite[0];
-//! assert_eq!((nan.element.op, &*nan.element.index), ("mul", &[1][..]));
-//! assert_eq!(nan.cause.as_ref().unwrap().element.op, "log");
-//! # Ok::<(), fuselift::Error>(())
-//! ```
+//! The crate's root has what users need. The rest is public for our tests.
 
 mod blame;
 mod elementwise;
@@ -34,8 +24,11 @@ use std::sync::Arc;
 
 use fuselift_ir::{Error, ErrorKind, Literal, Op, Result};
 
-pub use report::{Divergence, Element, Kind, NonFinite, Number, Report};
+pub use report::{CheckReport, Divergence, Element, Kind, NonFinite, Number};
 pub use reproducer::Reproducer;
+
+#[doc(hidden)]
+pub type Report = CheckReport;
 
 use crate::compile::passes::Part;
 use crate::runtime::plan::Bound;
@@ -77,12 +70,29 @@ impl fmt::Debug for CheckOptions {
 impl Executable {
     /// Makes a [call](Self::call), with the same code, and has the interpreter judge each kernel on
     /// the operands that it had. That takes as long as the interpreter does, a few times over.
-    pub fn check(&self, inputs: &[View], options: &CheckOptions) -> Result<Report> {
+    ///
+    /// ```
+    /// use fuselift::{CheckOptions, CompileOptions, Executable, View, parse};
+    ///
+    /// let module = parse("func surprise(p: f32[n]) -> (y) { bits = log(p); y = -sum(p * bits) }")?;
+    /// let executable = Executable::compile(&module.functions()[0], &CompileOptions::new())?;
+    /// let report = executable.check(&[View::new(&[0.5_f32, 0.0, 0.5], &[3])?], &CheckOptions::new())?;
+    /// assert!(!report.is_ok() && report.wrong_launches == 0);
+    /// assert!(report.to_string().contains("that -inf was made by log"));
+    /// # Ok::<(), fuselift::Error>(())
+    /// ```
+    pub fn check(&self, inputs: &[View], options: &CheckOptions) -> Result<CheckReport> {
         self.check_against(&self.passes()?.root, self.recipe()?.1.fast_math, inputs, options)
     }
 
     /// The part has this executable's plan.
-    fn check_against(&self, part: &Part, fast_math: bool, inputs: &[View], options: &CheckOptions) -> Result<Report> {
+    fn check_against(
+        &self,
+        part: &Part,
+        fast_math: bool,
+        inputs: &[View],
+        options: &CheckOptions,
+    ) -> Result<CheckReport> {
         let (graph, plan) = (&part.graph, self.plan());
         let (mut judge, mut stored) = (Judge::new(fast_math), Vec::new());
         let mut drive = |stepper: &mut Stepper| {
@@ -115,9 +125,8 @@ impl Executable {
     }
 }
 
-/// For the tests: the positions at which `actual` is further from `expected`, the interpreter's result
+/// The positions at which `actual` is further from `expected`, the interpreter's result
 /// for one op, than is promised; and whether nothing but `expected` would do.
-#[doc(hidden)]
 pub fn judge_op(op: &Op, operands: &[Literal], actual: &Literal, expected: &Literal) -> Result<(Vec<usize>, bool)> {
     let estimates: Vec<Estimate> = operands.iter().cloned().map(Estimate::exact).collect();
     let application = Application { op, operands: &Vec::from_iter(&estimates), size_of: &|_| None, fast_math: false };

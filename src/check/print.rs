@@ -2,13 +2,13 @@
 
 use std::fmt::{self, Display, Formatter, from_fn};
 
-use super::report::{Divergence, Element, Kind, NonFinite, Report};
+use super::report::{CheckReport, Divergence, Element, Kind, NonFinite};
 use crate::words::counted;
 
 /// Operands that take more get a line each.
 const LONGEST_LINE: usize = 100;
 
-impl Display for Report {
+impl Display for CheckReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (launches, elements) = (counted(self.launches as u64, "launch"), counted(self.elements as u64, "element"));
         match &self.divergence {

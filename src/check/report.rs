@@ -8,9 +8,11 @@ use super::reproducer::Reproducer;
 use crate::scalar::scalar_text;
 
 /// The result of [`Executable::check`](crate::Executable::check). It prints as `fuselift check` does.
+///
+/// The text is for people, and may change; programs should read [the JSON](Self::to_json).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Report {
+pub struct CheckReport {
     /// How many launches were judged. A kernel in a loop has one on each trip.
     pub launches: usize,
     /// How many of them stored a wrong element.
@@ -20,9 +22,11 @@ pub struct Report {
     /// How many of those could not be pinned down, as when `floor(exp(x))` is within rounding of a step.
     pub unjudged: usize,
     /// The first launch that stored a wrong element.
+    #[doc(hidden)]
     pub divergence: Option<Divergence>,
     /// Where NaNs and infinities arose, each op once. Those that reach an output come first; each
     /// kind is in the order of running, and ends after 20.
+    #[doc(hidden)]
     pub non_finite: Vec<NonFinite>,
     /// The kernel that diverged, or else the first that made a NaN or an infinity in an output, or
     /// else the first that made a NaN.
@@ -106,7 +110,7 @@ pub struct Number {
     bits: u64,
 }
 
-impl Report {
+impl CheckReport {
     /// Whether every kernel is right, and every output is finite.
     pub fn is_ok(&self) -> bool {
         self.divergence.is_none() && self.non_finite.iter().all(|finding| finding.output.is_none())

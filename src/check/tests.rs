@@ -20,7 +20,7 @@ fn inputs() -> [Literal; 2] {
 
 /// The report on the body, whose code has `wrong` in place of `right`.
 #[track_caller]
-fn with_a_fault(body: &str, right: &str, wrong: &str) -> Report {
+fn with_a_fault(body: &str, right: &str, wrong: &str) -> CheckReport {
     let (inputs, options) = (inputs(), CheckOptions::new());
     let views = inputs.each_ref().map(View::from);
     let [meant, faulty] = [body, &body.replace(right, wrong)].map(|body| compiled(body, &CompileOptions::new()));

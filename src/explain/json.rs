@@ -1,4 +1,4 @@
-//! A report as JSON. docs/debugging.md lists the fields, which may grow in number but never change.
+//! A report as JSON. docs/explain.md lists the fields, which may grow in number but never change.
 
 use serde_json::{Value, json};
 

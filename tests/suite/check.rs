@@ -1,6 +1,6 @@
 //! `Executable::check` raises no false alarm, and traces each NaN and infinity to where it arose.
 
-use fuselift::check::{Kind, NonFinite, Report};
+use fuselift::check::{CheckReport, Kind, NonFinite};
 use fuselift::ir::{Literal, interpret};
 use fuselift::{Builder, Callback, CheckOptions, CompileOptions, DType, Executable, Session, View};
 
@@ -13,7 +13,7 @@ use crate::support::target::Target;
 use crate::support::{Outcome, catching, numbers, parse, within};
 
 /// Also checks that a NaN or an infinity is found just if an output has one, and that its kernel makes one alone.
-fn passes(example: &Example, options: &CompileOptions) -> Outcome<Report> {
+fn passes(example: &Example, options: &CompileOptions) -> Outcome<CheckReport> {
     let (executable, arrays) =
         (Executable::compile(&example.graph, options)?, example.place(&example.inputs()?, Edge::End));
     let report = executable.check(&views(&arrays)?, &CheckOptions::new())?;
@@ -42,7 +42,7 @@ fn options_in_turn(turn: usize) -> CompileOptions {
 }
 
 #[track_caller]
-fn assert_all_pass(outcomes: impl Iterator<Item = Outcome<Report>>) {
+fn assert_all_pass(outcomes: impl Iterator<Item = Outcome<CheckReport>>) {
     let (mut failures, mut elements, mut unjudged) = (Vec::new(), 0, 0);
     for outcome in outcomes {
         match outcome {
@@ -80,7 +80,7 @@ fn random_graphs_raise_no_alarm() {
 }
 
 /// The function's inputs are f32, in the text form.
-fn report(function: &str, inputs: &[&str]) -> Report {
+fn report(function: &str, inputs: &[&str]) -> CheckReport {
     let inputs: Vec<Literal> = inputs.iter().map(|text| numbers::parse(DType::F32, text).unwrap()).collect();
     let executable = Executable::compile(&parse(function).unwrap(), &CompileOptions::new()).unwrap();
     let report = executable.check(&Vec::from_iter(inputs.iter().map(View::from)), &CheckOptions::new()).unwrap();
@@ -94,7 +94,7 @@ fn summary(finding: &NonFinite) -> String {
     format!("{}({}){:?} = {}", element.op, operands.join(", "), element.index, element.value)
 }
 
-fn in_outputs(report: &Report) -> Vec<String> {
+fn in_outputs(report: &CheckReport) -> Vec<String> {
     report.non_finite.iter().filter(|finding| finding.output.is_some()).map(summary).collect()
 }
 

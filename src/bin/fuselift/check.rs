@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use fuselift::check::{Report, Reproducer};
+use fuselift::check::{CheckReport, Reproducer};
 use fuselift::{CheckOptions, Executable, Tensor, View};
 
 use crate::arguments::Job;
@@ -48,7 +48,7 @@ impl Check {
         Ok(if self.json { report.to_json() + "\n" } else { report.to_string().lines().map(painted).collect() })
     }
 
-    fn write(&self, Reproducer { graph, inputs, .. }: &Reproducer, folder: &Path, report: &Report) -> Result<()> {
+    fn write(&self, Reproducer { graph, inputs, .. }: &Reproducer, folder: &Path, report: &CheckReport) -> Result<()> {
         doing("writing the kernel");
         let views: Vec<View> = inputs.iter().map(View::from).collect();
         let tensors: Vec<Tensor> = views.iter().map(View::to_tensor).collect::<fuselift::Result<_>>()?;
@@ -83,7 +83,7 @@ impl Check {
     }
 }
 
-fn exit_code(report: &Report) -> u8 {
+fn exit_code(report: &CheckReport) -> u8 {
     match report.divergence {
         Some(_) => WRONG_KERNEL,
         None if report.is_ok() => 0,
