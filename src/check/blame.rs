@@ -152,8 +152,7 @@ fn incoming(application: Application, blames: &[Option<&Blame>], result: &Litera
         let (from, to) = match op {
             Op::Opaque(_) => (vec![0; operand.elements()], vec![0; result.elements()]),
             _ => {
-                let size = |(axis, &size)| if merged_axes(op).contains(&axis) { 1 } else { size };
-                let kept: Vec<usize> = operand.shape().iter().enumerate().map(size).collect();
+                let kept = merged_shape(op, operand.shape());
                 (reduced_positions(operand.shape(), &kept), reduced_positions(result.shape(), &kept))
             }
         };
@@ -190,6 +189,11 @@ pub fn merged_axes(op: &Op) -> &[usize] {
         Op::Cumulative(running) => std::slice::from_ref(&running.axis),
         _ => &[],
     }
+}
+
+/// The shape of an operand, with size 1 on the op's [merged axes](merged_axes).
+pub fn merged_shape(op: &Op, shape: &[usize]) -> Vec<usize> {
+    shape.iter().enumerate().map(|(axis, &size)| if merged_axes(op).contains(&axis) { 1 } else { size }).collect()
 }
 
 fn tags_of(blame: Option<&Blame>, elements: usize) -> Vec<Tag> {

@@ -140,6 +140,10 @@ pub fn moves_elements(op: &Op) -> bool {
 
 /// For each element of a tensor, the position of the one that it goes into when it is reduced to the shape `kept`.
 pub fn reduced_positions(shape: &[usize], kept: &[usize]) -> Vec<usize> {
+    // The axes before an empty one may be of any size.
+    if shape.contains(&0) {
+        return Vec::new();
+    }
     shape.iter().zip(kept).fold(vec![0], |outer, (&size, &kept)| {
         outer.into_iter().flat_map(|outer| (0..size).map(move |index| outer * kept + index % kept)).collect()
     })

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use fuselift_ir::{Dim, Graph, Literal, NodeId, Op};
 use rustc_hash::FxHashSet;
 
-use super::blame::{Place, Site, merged_axes};
+use super::blame::{Place, Site, merged_axes, merged_shape};
 use super::estimate::{Estimate, moves_elements, reduced_positions};
 use super::launch::{Launched, Stored};
 use super::range::floats;
@@ -128,8 +128,7 @@ fn describe(site: &Site, at: usize) -> NonFinite {
 
 /// The position of the operand's element that goes into the result's. Of many, the least and the greatest.
 fn culprits(op: &Op, operand: &Literal, result_index: &[usize]) -> Vec<usize> {
-    let size = |(axis, &size)| if merged_axes(op).contains(&axis) { 1 } else { size };
-    let kept: Vec<usize> = operand.shape().iter().enumerate().map(size).collect();
+    let kept = merged_shape(op, operand.shape());
     let wanted = zip(&kept, result_index).fold(0, |outer, (&size, &own)| outer * size + own % size);
     if merged_axes(op).is_empty() {
         return vec![wanted];

@@ -24,6 +24,7 @@ use std::sync::Arc;
 
 use fuselift_ir::{Error, ErrorKind, Literal, Op, Result};
 
+pub(crate) use launch::nodes_behind;
 pub use report::{CheckReport, Divergence, Element, Kind, NonFinite, Number};
 pub use reproducer::Reproducer;
 

@@ -1,8 +1,8 @@
 //! A function's graphs and its units of work, numbered across branches and loops.
 
 use fuselift_ir::{Graph, NodeId, Op};
-use rustc_hash::FxHashSet;
 
+use crate::check::nodes_behind;
 use crate::compile::passes::{Part, Passes, Work};
 use crate::fuse::{Group, Reason, is_routine, operands_in_memory};
 use crate::kernel::{Bindings, Expr, Kernel};
@@ -224,18 +224,8 @@ impl Kind {
 }
 
 fn loads_of(part: &Part, group: &Group) -> Vec<NodeId> {
-    let mut pending: Vec<NodeId> = group.roots.iter().map(|root| root.node).collect();
-    let (mut seen, mut loads) = (FxHashSet::default(), Vec::new());
-    while let Some(node) = pending.pop() {
-        if !seen.insert(node) {
-            continue;
-        }
-        match part.fusion.is_in_memory_for(&part.graph, node, group) {
-            true => loads.push(node),
-            false => pending.extend(part.graph.operands(node)),
-        }
-    }
-    loads
+    let roots = Vec::from_iter(group.roots.iter().map(|root| root.node));
+    nodes_behind(&part.graph, &roots, |node| part.fusion.is_in_memory_for(&part.graph, node, group)).0
 }
 
 fn sorted(nodes: impl Iterator<Item = NodeId>) -> Vec<NodeId> {

@@ -41,3 +41,10 @@ fn the_written_kernel_reproduces_the_finding() {
     assert_eq!(folder.read("kernel.fl"), kernel.as_bytes());
     folder.fails("check add.fl --output \x1b[5m", 1, "'\\u{1b}[5m'");
 }
+
+#[test]
+fn an_empty_input_takes_no_memory_however_long_its_other_axes() {
+    let folder = Folder::new();
+    folder.write("f.fl", "func f(x: f32[n, m]) -> (y) { y = sum(x) }");
+    assert!(folder.succeeds("check f.fl --dim n=1000000000000 --dim m=0").starts_with("ok:"));
+}
