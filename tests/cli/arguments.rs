@@ -5,7 +5,8 @@ use crate::support::{ADD, Folder, PRINTED_SUM, RUN_ADD};
 #[test]
 fn prints_the_same_result_with_every_option() {
     let folder = Folder::new();
-    let backends = ["--backend interpreter", "--backend cranelift", "--features baseline"];
+    let by_name = format!("--features {}", fuselift::FeatureSet::host());
+    let backends = ["--backend interpreter", "--backend cranelift", "--features baseline", by_name.as_str()];
     for options in ["", "--no-fuse", "--fast-math", "--threads 3", "--dim n=2"].into_iter().chain(backends) {
         assert_eq!(folder.succeeds(&format!("{RUN_ADD} {options}")), PRINTED_SUM, "{options}");
     }

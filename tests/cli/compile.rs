@@ -36,6 +36,9 @@ fn a_failed_compile_leaves_the_old_file() {
     folder.fails("compile add.fl -o m.flm --dim batch=2", 1, "no dimension `batch`");
     folder.fails("compile add.fl -o m.flm --backend interpreter", 1, "makes no code");
     folder.fails("compile add.fl -o m.flm --target riscv64", 2, "aarch64");
+    folder.fails("compile add.fl -o m.flm --emit wasm", 1, "to write m.flm, give --emit module");
+    folder.fails("compile add.fl -o m.wasm", 1, "give --emit wasm");
+    folder.fails("compile add.fl -o m.o", 1, "give --emit object");
     folder.fails("compile add.fl -o .", 1, "cannot write");
     folder.fails("run m.flm", 1, "not a fuselift module");
     assert_eq!((folder.read("m.flm"), folder.list(".")), (b"old".to_vec(), before));

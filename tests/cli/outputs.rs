@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Folder, RUN_ADD, floats, npy};
+use crate::support::{ADD, Folder, RUN_ADD, floats, npy};
 
 #[test]
 fn writes_outputs_that_another_reader_accepts() {
@@ -96,4 +96,28 @@ fn a_full_disk_is_an_error_and_leaves_the_old_files() {
         assert_eq!(folder.list("."), before);
     }
     assert_eq!(before.iter().filter(|name| folder.read(name) == b"old").count(), 6);
+}
+
+#[test]
+fn replaces_no_file_that_it_reads() {
+    let folder = Folder::new();
+    let x = folder.read("x.npy");
+    folder.fails("compile add.fl -o ./add.fl", 1, "-o would replace ./add.fl");
+    folder.fails("explain add.fl --html add.fl", 1, "--html would replace add.fl");
+    folder.fails(&format!("{RUN_ADD} --profile x.npy"), 1, "--profile would replace x.npy");
+    assert_eq!((folder.read("add.fl"), folder.read("x.npy")), (ADD.as_bytes().to_vec(), x));
+}
+
+#[test]
+#[cfg(unix)]
+fn writes_through_links_and_into_pipes() {
+    let folder = Folder::new();
+    for (link, target) in [("y.npy", "kept.npy"), ("page.html", "kept.html")] {
+        folder.write(target, "old");
+        std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
+    }
+    std::os::unix::fs::symlink("/dev/stdout", folder.path("trace.json")).unwrap();
+    assert!(folder.succeeds(&format!("{RUN_ADD} --output-dir . --profile trace.json")).contains("\"nodes\""));
+    folder.succeeds("explain add.fl --no-timing --html page.html");
+    assert!(folder.read("kept.npy").starts_with(b"\x93NUMPY") && folder.read("kept.html").starts_with(b"<!"));
 }

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -86,6 +86,13 @@ impl Job {
         }
     }
 
+    /// The files that it may read.
+    pub fn files(&self) -> Vec<&Path> {
+        // A name and a path may both hold `=`, so each tail of an argument counts.
+        let tails = |own| std::iter::successors(Some(own), |rest: &&str| Some(rest.split_once('=')?.1));
+        self.inputs.iter().map(String::as_str).flat_map(tails).map(Path::new).chain(self.source.files()).collect()
+    }
+
     /// The options that decide the code, as they would be typed, each after a space.
     pub fn code_flags(&self) -> String {
         let Compilation { no_fuse, no_vectorize, fast_math, backend } = self.compilation;
@@ -137,6 +144,12 @@ pub struct Source {
     pub weights: Vec<PathBuf>,
 }
 
+impl Source {
+    pub fn files(&self) -> Vec<&Path> {
+        self.weights.iter().chain([&self.model]).map(PathBuf::as_path).collect()
+    }
+}
+
 /// How to compile, on demand or ahead of time.
 #[derive(Args)]
 pub struct Compilation {
@@ -171,12 +184,8 @@ fn backends() -> Vec<(&'static str, Backend)> {
 }
 
 fn feature_sets() -> Vec<(&'static str, FeatureSet)> {
-    vec![
-        ("host", FeatureSet::host()),
-        ("avx512", FeatureSet::Avx512),
-        ("avx2", FeatureSet::Avx2),
-        ("baseline", FeatureSet::BASELINE),
-    ]
+    let named = FeatureSet::ALL.iter().map(|&set| (set.name(), set));
+    [("host", FeatureSet::host()), ("baseline", FeatureSet::BASELINE)].into_iter().chain(named).collect()
 }
 
 fn one_of<T: Copy + Send + Sync + 'static>(choices: Vec<(&'static str, T)>) -> impl TypedValueParser<Value = T> {

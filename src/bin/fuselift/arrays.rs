@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use fuselift::View;
 use fuselift::ir::Literal;
+use fuselift::onnx::quoted;
 use zip::ZipArchive;
 
 use crate::npy::{self, Array};
-use crate::{Result, quoted, tell};
+use crate::{Result, tell};
 
 /// No stream inflates to more than this many times its length.
 const MOST_INFLATION: u64 = 1032;

@@ -55,7 +55,9 @@ impl Check {
         let names: Vec<&str> = graph.signature().inputs.iter().map(|input| &*input.name).collect();
         let files: String = names.iter().map(|name| format!(" --input {name}={name}.npy")).collect();
         let path = folder.join("kernel.fl");
-        self.spare_what_is_read(names.iter().map(|name| folder.join(format!("{name}.npy"))).chain([path.clone()]))?;
+        for file in names.iter().map(|name| folder.join(format!("{name}.npy"))).chain([path.clone()]) {
+            outputs::spare(&self.job.files(), "--reproduce", &file)?;
+        }
         outputs::write(folder, &names, &tensors)?;
         outputs::write_text(&path, &format!("# fuselift check kernel.fl{files}{}\n{graph}", self.job.code_flags()))?;
 
@@ -69,25 +71,13 @@ impl Check {
         }
         Ok(())
     }
-
-    fn spare_what_is_read(&self, mut written: impl Iterator<Item = PathBuf>) -> Result<()> {
-        // A name and a path may both hold `=`, so each tail of an argument counts.
-        let tails = |own| std::iter::successors(Some(own), |rest: &&str| Some(rest.split_once('=')?.1));
-        let read = self.job.inputs.iter().map(String::as_str).flat_map(tails).map(Path::new);
-        let read = read.chain([&*self.job.source.model]);
-        let read: Vec<PathBuf> = read.filter_map(|path| path.canonicalize().ok()).collect();
-        match written.find(|path| path.canonicalize().is_ok_and(|path| read.contains(&path))) {
-            Some(path) => Err(format!("--reproduce would replace {}; choose another folder", path.display()).into()),
-            None => Ok(()),
-        }
-    }
 }
 
 fn exit_code(report: &CheckReport) -> u8 {
-    match report.divergence {
-        Some(_) => WRONG_KERNEL,
-        None if report.is_ok() => 0,
-        None => NON_FINITE,
+    match report.wrong_launches {
+        0 if report.is_ok() => 0,
+        0 => NON_FINITE,
+        _ => WRONG_KERNEL,
     }
 }
 

@@ -7,7 +7,7 @@ use fuselift::{ExportOptions, FeatureSet, Module, ObjectFile, ObjectFormat, Wasm
 
 use crate::arguments::{Compilation, Source, named_size};
 use crate::terminal::doing;
-use crate::{Result, model};
+use crate::{Result, model, outputs};
 
 #[derive(Args)]
 pub struct Export {
@@ -62,6 +62,7 @@ struct Target {
 }
 
 pub fn write(export: &Export) -> Result<()> {
+    export.check_file()?;
     let wasm = export.wasm_options()?;
     doing("loading");
     let (functions, options) = (model::functions(&export.source)?, export.options()?);
@@ -74,6 +75,17 @@ pub fn write(export: &Export) -> Result<()> {
 }
 
 impl Export {
+    /// A name that promises another kind of file would only fail where the file is used.
+    fn check_file(&self) -> Result<()> {
+        let emit = match (model::extension(&self.file).as_deref(), self.emit) {
+            (Some("flm"), Emit::Object | Emit::Wasm) => "module",
+            (Some("o" | "obj"), Emit::Module | Emit::Wasm) => "object",
+            (Some("wasm"), Emit::Module | Emit::Object) => "wasm",
+            _ => return outputs::check_path(&self.source.files(), "-o", &self.file),
+        };
+        Err(format!("to write {}, give --emit {emit}", self.file.display()).into())
+    }
+
     fn options(&self) -> Result<ExportOptions> {
         let mut options = ExportOptions::new().compile_options(self.compilation.options());
         let stem = self.file.file_stem().filter(|_| matches!(self.emit, Emit::Object));

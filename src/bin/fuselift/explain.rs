@@ -33,7 +33,7 @@ pub struct Request {
 }
 
 pub fn run(request: &Request) -> Result<String> {
-    request.html.as_deref().map_or(Ok(()), outputs::check_writable)?;
+    request.html.as_deref().map_or(Ok(()), |path| outputs::check_path(&request.job.files(), "--html", path))?;
     let call = Call::prepare(&request.job, Missing::MakeUp)?;
     doing(if request.no_timing { "explaining" } else { "timing" });
     let options = ExplainOptions::new().timing(!request.no_timing);

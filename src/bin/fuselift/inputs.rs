@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use fuselift::Tensor;
 use fuselift::ir::{DType, Dim, Input, Relation, Signature, Symbol};
+use fuselift::onnx::quoted;
 use half::{bf16, f16};
 
 use crate::npy::Array;
-use crate::{Result, quoted, tell};
+use crate::{Result, tell};
 
 /// The size of a symbolic dimension that nothing decides.
 const DEFAULT_SIZE: i64 = 64;

@@ -1,4 +1,4 @@
-//! The `fuselift` program. It uses only the public API of the library.
+//! The `fuselift` program. It uses the library as any other crate does.
 
 mod arguments;
 mod arrays;
@@ -62,6 +62,7 @@ fn main() -> ExitCode {
 
 fn run(job: &Job, limits: &Limits, output_dir: Option<&Path>, profile: Option<&Path>) -> Result<String> {
     limits.check(&job.source)?;
+    profile.map_or(Ok(()), |path| outputs::check_path(&job.files(), "--profile", path))?;
     #[cfg(feature = "wasmtime")]
     if model::is_wasm(&job.source) {
         let mut call = wasm::WasmCall::prepare(job, limits, profile, Missing::Refuse)?;
@@ -82,6 +83,7 @@ fn deliver(tensors: &[Tensor], names: &[&str], output_dir: Option<&Path>) -> Res
 fn bench(job: &Job, limits: &Limits, json: bool, profile: Option<&Path>) -> Result<String> {
     let report = |figures: bench::Figures| if json { figures.to_json() } else { figures.to_table() };
     limits.check(&job.source)?;
+    profile.map_or(Ok(()), |path| outputs::check_path(&job.files(), "--profile", path))?;
     #[cfg(feature = "wasmtime")]
     if model::is_wasm(&job.source) {
         let mut call = wasm::WasmCall::prepare(job, limits, profile, Missing::MakeUp)?;
@@ -111,23 +113,4 @@ fn run_once(call: &Call, profile: Option<&Path>) -> Result<Vec<Tensor>> {
         outputs::write_text(path, &profile.to_chrome_trace())?;
     }
     Ok(tensors)
-}
-
-/// Refuses the small text file that Git leaves in place of a large one until that is fetched.
-fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
-    match start.starts_with(b"version https://git-lfs") {
-        true => Err("this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`".into()),
-        false => Ok(()),
-    }
-}
-
-/// The names as `'a', 'b'`, for a message. Of very many, it shows the first.
-fn quoted<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST: usize = 50;
-    let names: Vec<String> = names.into_iter().map(|name| format!("'{name}'")).collect();
-    match names.len() {
-        0 => "none".to_owned(),
-        1..=MOST => names.join(", "),
-        count => format!("{} and {} more", names[..MOST].join(", "), count - MOST),
-    }
 }

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use fuselift::ir::{self, Graph, Module, Signature};
-use fuselift::{CompileOptions, Executable, Session, SessionOptions};
+use fuselift::onnx::quoted;
+use fuselift::{CompileOptions, Executable, Session, SessionOptions, refuse_lfs_pointer};
 
+use crate::Result;
 use crate::arguments::{Job, Source};
-use crate::{Result, quoted, refuse_lfs_pointer};
 
 const WASM_REFUSAL: &str = match cfg!(feature = "wasmtime") {
     true => "a .wasm file is already compiled: only `run` and `bench` take it",
@@ -63,7 +64,7 @@ pub fn is_wasm(source: &Source) -> bool {
     extension(&source.model).as_deref() == Some("wasm")
 }
 
-fn extension(path: &Path) -> Option<String> {
+pub fn extension(path: &Path) -> Option<String> {
     Some(path.extension()?.to_str()?.to_ascii_lowercase())
 }
 

@@ -4,13 +4,13 @@
 //! can overflow or cause an allocation before it has been compared with the length of the file.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use fuselift::ir::{DType, DTypeKind, MAX_RANK};
-use fuselift::{Tensor, View};
+use fuselift::{Tensor, View, refuse_lfs_pointer};
 
-use crate::{Result, refuse_lfs_pointer};
+use crate::Result;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const DATA_ALIGNMENT: usize = 64;
@@ -59,7 +59,8 @@ pub fn read_sized(reader: &mut impl Read, length: u64) -> Result<Array> {
     header.read_elements(reader, length.saturating_sub(header.length as u64))
 }
 
-pub fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
+/// What a file has in front of the tensor's bytes.
+pub fn header(tensor: &Tensor) -> Vec<u8> {
     let order = if tensor.dtype().size() == 1 { '|' } else { NATIVE_ORDER };
     let sizes: Vec<String> = tensor.shape().iter().map(usize::to_string).collect();
     let shape = sizes.join(", ") + if sizes.len() == 1 { "," } else { "" };
@@ -68,8 +69,7 @@ pub fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
     let preamble = MAGIC.len() + 4;
     let length = (preamble + text.len() + 1).next_multiple_of(DATA_ALIGNMENT) - preamble;
     let text = format!("{text:0$}\n", length - 1);
-    writer.write_all(&[MAGIC, &[1, 0], &(length as u16).to_le_bytes(), text.as_bytes()].concat())?;
-    writer.write_all(tensor.bytes())
+    [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), text.as_bytes()].concat()
 }
 
 /// NumPy's letter and byte count. It has no bf16, and saves that of `ml_dtypes` as two raw bytes.

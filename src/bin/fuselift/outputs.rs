@@ -1,12 +1,10 @@
-//! Writing a call's outputs to a folder: all of them, or none.
+//! Writing files: all of a call's outputs or none, and never in place of what the command reads.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use fuselift::Tensor;
-use tempfile::NamedTempFile;
+use fuselift::{Tensor, replace_files};
 
 use crate::{Result, npy};
 
@@ -14,47 +12,35 @@ use crate::{Result, npy};
 const LONGEST_STEM: usize = 230;
 
 pub fn write(folder: &Path, names: &[&str], tensors: &[Tensor]) -> Result<()> {
-    let files = file_names(names);
-    // The one cause of a failed rename that can be seen before any file is replaced.
-    if let Some(path) = files.iter().map(|file| folder.join(file)).find(|path| path.is_dir()) {
-        return Err(failure(&path, io::ErrorKind::IsADirectory.into()).into());
-    }
-    let staging = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(".fuselift").tempdir_in(folder))
-        .map_err(|error| failure(folder, error))?;
-    for (file, tensor) in files.iter().zip(tensors) {
-        File::create(staging.path().join(file))
-            .and_then(|mut writer| npy::write(&mut writer, tensor))
-            .map_err(|error| failure(&folder.join(file), error))?;
-    }
-    for file in &files {
-        let path = folder.join(file);
-        fs::rename(staging.path().join(file), &path).map_err(|error| failure(&path, error))?;
-    }
-    Ok(())
+    fs::create_dir_all(folder).map_err(|error| failure(folder, error))?;
+    let paths = Vec::from_iter(file_names(names).iter().map(|file| folder.join(file)));
+    let headers = Vec::from_iter(tensors.iter().map(npy::header));
+    let contents = Vec::from_iter(headers.iter().zip(tensors).map(|(header, tensor)| [&header[..], tensor.bytes()]));
+    let files = Vec::from_iter(paths.iter().zip(&contents).map(|(path, pieces)| (path.as_path(), &pieces[..])));
+    Ok(replace_files(&files)?)
 }
 
 /// Replaces the file only once all of the text is written.
 pub fn write_text(path: &Path, text: &str) -> Result<()> {
-    let write = || {
-        let mut draft = draft_of(path)?;
-        draft.as_file_mut().write_all(text.as_bytes())?;
-        draft.persist(path).map(drop).map_err(io::Error::from)
-    };
-    Ok(write().map_err(|error| failure(path, error))?)
+    Ok(replace_files(&[(path, &[text.as_bytes()])])?)
 }
 
-/// Fails as [`write_text`] would, before long work is spent on the text.
-pub fn check_writable(path: &Path) -> Result<()> {
-    Ok(draft_of(path).map(drop).map_err(|error| failure(path, error))?)
-}
-
-/// An empty file beside the path. Made this way, it has the usual permissions, and no error shows its name.
-fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+/// Finds the usual mistakes in the path that an option gives, before long work is spent on its file.
+pub fn check_path(read: &[&Path], option: &str, path: &Path) -> Result<()> {
     if path.is_dir() {
-        return Err(io::ErrorKind::IsADirectory.into());
+        return Err(failure(path, io::ErrorKind::IsADirectory.into()).into());
     }
-    tempfile::Builder::new().prefix(".fuselift").make_in(path.with_file_name("."), |draft| File::create_new(draft))
+    path.with_file_name(".").metadata().map_err(|error| failure(path, error))?;
+    spare(read, option, path)
+}
+
+/// Refuses a path that leads to one of the files that are read.
+pub fn spare(read: &[&Path], option: &str, path: &Path) -> Result<()> {
+    let is_read = |written: PathBuf| read.iter().any(|own| own.canonicalize().is_ok_and(|own| own == written));
+    match path.is_file() && path.canonicalize().is_ok_and(is_read) {
+        true => Err(format!("{option} would replace {}, which this command reads", path.display()).into()),
+        false => Ok(()),
+    }
 }
 
 fn failure(path: &Path, error: io::Error) -> String {
