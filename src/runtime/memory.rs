@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use fuselift_ir::{Error, ErrorKind, Literal, Result, Storage};
 
+use super::invalid;
 use super::pages::{self, HUGE_PAGE};
 pub use crate::target::CACHE_LINE;
 
@@ -93,7 +94,7 @@ impl Block {
     pub fn new(bytes: usize, heap: &Heap) -> Result<Block> {
         let charge = heap.budget.as_ref().map(|budget| Charge::new(budget, bytes)).transpose()?;
         let allocation = match &heap.allocator {
-            Some(allocator) => Allocation::hosted(bytes, allocator),
+            Some(allocator) => Allocation::hosted(bytes, allocator).map(Allocation::if_aligned).transpose()?,
             None => recycled(bytes).or_else(|| Allocation::new(bytes)).or_else(|| {
                 free_recycled();
                 Allocation::new(bytes)
@@ -283,6 +284,16 @@ impl Allocation {
     fn hosted(bytes: usize, allocator: &Arc<dyn Allocator>) -> Option<Allocation> {
         let layout = Layout::from_size_align(bytes.max(1), CACHE_LINE).ok()?;
         Some(Allocation { start: allocator.allocate(layout)?, layout, allocator: Some(allocator.clone()) })
+    }
+
+    /// A host in C may well pass on what `malloc` gives, and a block would then end beyond its allocation.
+    fn if_aligned(self) -> Result<Allocation> {
+        match self.start.addr().get().is_multiple_of(CACHE_LINE) {
+            true => Ok(self),
+            false => {
+                Err(invalid(format!("the host's allocator gave a block that is not aligned to {CACHE_LINE} bytes")))
+            }
+        }
     }
 }
 

@@ -3,10 +3,14 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fuselift::ErrorKind::{InvalidInput, OverLimit};
-use fuselift::{Argument, Buffer, Client, CompileOptions, Executable, Threads, View, ViewMut};
+use fuselift::{
+    Allocator, Argument, Buffer, Client, CompileOptions, DeviceOptions, Executable, Threads, View, ViewMut,
+};
 
 use crate::support::*;
 
@@ -97,6 +101,26 @@ fn the_hosts_allocator_supplies_outputs_and_temporaries_and_gets_them_back() {
     assert_fails(loaded.execute_sync(&[&input]), OverLimit, "out of memory");
     ledger.largest.store(usize::MAX, Relaxed);
     assert_eq!(download(&loaded.execute_sync(&[&input]).unwrap()[0])[299], -(19.0 * 299.0));
+}
+
+#[test]
+fn a_block_that_is_not_aligned_is_refused_and_given_back() {
+    struct Askew(AtomicUsize);
+    // SAFETY: only the alignment is wrong, and such a block is never used.
+    unsafe impl Allocator for Askew {
+        fn allocate(&self, _: Layout) -> Option<NonNull<u8>> {
+            NonNull::new(std::ptr::without_provenance_mut(16))
+        }
+
+        unsafe fn deallocate(&self, start: NonNull<u8>, _: Layout) {
+            self.0.store(start.addr().get(), Relaxed);
+        }
+    }
+    let askew = Arc::new(Askew(0.into()));
+    let client = Client::builder().device(DeviceOptions::new().allocator(askew.clone())).build().unwrap();
+    let copy = Buffer::copy_from_host(&client.devices()[0], &View::new(&[1.0_f32], &[1]).unwrap());
+    assert_fails(copy, InvalidInput, "not aligned to 64 bytes");
+    assert_eq!(askew.0.load(Relaxed), 16);
 }
 
 #[test]
