@@ -58,6 +58,11 @@ impl Draft {
             }
         };
         let draft = Draft { own, of };
+        // A private file stays private. Some file systems have no permissions to set.
+        #[cfg(unix)]
+        if let Ok(old) = draft.of.metadata() {
+            _ = file.set_permissions(old.permissions());
+        }
         // The file is closed before a failed draft is removed, as Windows needs.
         write(&file).and_then(move |()| file.sync_all())?;
         Ok(Some(draft))

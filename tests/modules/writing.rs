@@ -128,6 +128,19 @@ fn a_large_file_is_checked_to_its_end_and_outlives_its_replacement() -> Result<(
     Ok(())
 }
 
+#[cfg(unix)]
+#[test]
+fn a_file_that_is_replaced_keeps_its_permissions() -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("private.flm");
+    fs::write(&path, "old").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    Module::save(&functions(SOFTMAX), &few().target(FeatureSet::BASELINE), &path)?;
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    load(fs::read(&path).unwrap()).map(drop)
+}
+
 #[test]
 fn what_cannot_be_written_is_refused_by_name() -> Result<()> {
     let refused = |graphs: &[Graph], options: ExportOptions| Module::serialize(graphs, &options);
