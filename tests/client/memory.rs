@@ -18,16 +18,23 @@ thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
+/// Of the whole process, without the large blocks.
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// Of the large blocks, of which the runtime keeps a varying number for reuse.
+static LARGE_BLOCK_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// Of the whole process, without the large blocks, of which the runtime keeps a varying number for reuse.
 #[cfg(target_os = "linux")]
 pub fn heap_bytes() -> usize {
     HEAP_BYTES.load(Relaxed)
 }
 
-fn counted(layout: Layout) -> usize {
-    if layout.size() < 64 << 10 { layout.size() } else { 0 }
+#[cfg(target_os = "linux")]
+pub fn large_block_bytes() -> usize {
+    LARGE_BLOCK_BYTES.load(Relaxed)
+}
+
+fn counter(layout: Layout) -> &'static AtomicUsize {
+    if layout.size() < 64 << 10 { &HEAP_BYTES } else { &LARGE_BLOCK_BYTES }
 }
 
 struct Counting;
@@ -39,13 +46,13 @@ static COUNTING: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        HEAP_BYTES.fetch_add(counted(layout), Relaxed);
+        counter(layout).fetch_add(layout.size(), Relaxed);
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        HEAP_BYTES.fetch_sub(counted(layout), Relaxed);
+        counter(layout).fetch_sub(layout.size(), Relaxed);
         // SAFETY: the caller's promises are the same.
         unsafe { System.dealloc(start, layout) }
     }

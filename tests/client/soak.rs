@@ -15,7 +15,7 @@ use fuselift::{
 };
 
 use crate::alone::{alone, anonymous_mappings, bytes_of_code};
-use crate::memory::heap_bytes;
+use crate::memory::{heap_bytes, large_block_bytes};
 use crate::support::*;
 
 const THREADS: usize = 12;
@@ -37,26 +37,29 @@ struct Soak {
     refused: AtomicUsize,
 }
 
-/// Bytes in small blocks of the heap, bytes of code, mappings, and resident bytes.
-type Usage = [usize; 4];
+/// Bytes in small blocks of the heap and in large ones, bytes of code, mappings, and resident bytes.
+type Usage = [usize; 5];
+
+/// There is room for what the caches happen to hold, and for the 64 freed blocks that the runtime may keep.
+const MOST_GROWTH: Usage = [4 << 20, 64 << 20, 1 << 20, 200, 200 << 20];
 
 #[test]
 fn results_are_right_and_memory_is_level() {
     alone("soak::results_are_right_and_memory_is_level", &[], || {
         let seconds: u64 = env::var("FUSELIFT_TEST_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
         let (code, soak, start) = (bytes_of_code(), Soak::new(), Instant::now());
-        let (mut rounds, mut usual) = (0, [0; 4]);
+        let (mut rounds, mut usual) = (0, Usage::default());
         while rounds < FEWEST_ROUNDS || start.elapsed().as_secs() < seconds {
             let now = soak.round(rounds);
             rounds += 1;
             if rounds.is_power_of_two() {
-                println!("{:5} s, round {rounds:6}: heap, code, mappings, resident {now:?}", start.elapsed().as_secs());
+                let elapsed = start.elapsed().as_secs();
+                println!("{elapsed:5} s, round {rounds:6}: small, large, code, mappings, resident {now:?}");
             }
-            // The bounds leave room for what the caches happen to hold, and for freed blocks that are kept.
             if rounds == 2 {
                 usual = now;
             }
-            let bounds = [usual[0] + (4 << 20), usual[1] + (1 << 20), usual[2] + 200, usual[3] + (200 << 20)];
+            let bounds = usual.iter().zip(MOST_GROWTH).map(|(usual, growth)| usual + growth);
             assert!(rounds < 2 || now.iter().zip(bounds).all(|(&now, bound)| now <= bound), "{now:?} after {usual:?}");
         }
         let (checked, refused) = (soak.checked.load(Relaxed), soak.refused.load(Relaxed));
@@ -70,7 +73,7 @@ fn results_are_right_and_memory_is_level() {
 
 fn usage() -> Usage {
     let pages: usize = fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
-    [heap_bytes(), bytes_of_code(), anonymous_mappings().len(), pages * 4096]
+    [heap_bytes(), large_block_bytes(), bytes_of_code(), anonymous_mappings().len(), pages * 4096]
 }
 
 impl Soak {
