@@ -37,11 +37,6 @@ impl LoadedExecutable {
         &self.0.signature
     }
 
-    /// The positions of the inputs that an execution uses up.
-    pub fn donated_inputs(&self) -> &[usize] {
-        &self.0.donated
-    }
-
     /// The function on the first addressable device. It shows the stages and the costs, and runs
     /// on plain views, with that device's threads and memory.
     pub fn executable(&self) -> Result<Executable> {
@@ -68,6 +63,11 @@ impl LoadedExecutable {
     /// Whether it has been [deleted](Self::delete).
     pub fn is_deleted(&self) -> bool {
         self.0.executables.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
+    /// The positions of the inputs that an execution uses up.
+    pub(super) fn donated_inputs(&self) -> &[usize] {
+        &self.0.donated
     }
 
     pub(super) fn new(

@@ -115,7 +115,8 @@ impl Module {
         &self.0.targets
     }
 
-    /// The bytes of the file, for loading it again elsewhere.
+    /// The bytes of the file, which a session in Python is pickled as.
+    #[doc(hidden)]
     pub fn bytes(&self) -> &[u8] {
         self.0.container.bytes()
     }
