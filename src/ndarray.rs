@@ -3,6 +3,7 @@
 use fuselift_ir::{Element, Error, ErrorKind, Result};
 use ndarray::{Array, ArrayBase, ArrayD, ArrayView, ArrayViewD, ArrayViewMut, Data, DataMut, Dimension};
 
+use crate::runtime::invalid;
 use crate::{Executable, Tensor, View, ViewMut};
 
 impl Executable {
@@ -24,7 +25,7 @@ impl Executable {
     pub fn call_to_arrays<T: Element>(&self, inputs: &[View]) -> Result<Vec<ArrayD<T>>> {
         if let Some(output) = self.signature().outputs.iter().find(|output| output.ty.dtype != T::DTYPE) {
             let message = format!("the output `{}` holds {}, not {}", output.name, output.ty.dtype, T::DTYPE);
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+            return Err(invalid(message));
         }
         let unwritten = |shape: &Vec<usize>| {
             let mut elements = Vec::new();

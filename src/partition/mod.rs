@@ -45,9 +45,10 @@
 mod cluster;
 mod translate;
 
-use fuselift_ir::{Error, ErrorKind, Literal, Result, TensorType, Value};
+use fuselift_ir::{Error, Literal, Result, TensorType, Value};
 use smallvec::SmallVec;
 
+use crate::runtime::invalid;
 use crate::{Client, CompileOptions, LoadedExecutable, Tensor, View};
 pub use translate::Scope;
 use translate::{Translation, Translator};
@@ -195,8 +196,4 @@ fn read_operands(host: &impl HostGraph) -> Result<Vec<Operands>> {
         }
     };
     (0..host.node_count()).map(read).collect()
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }

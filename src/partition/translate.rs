@@ -3,7 +3,8 @@
 use fuselift_ir::{Builder, Dim, Element, Graph, Literal, Result, Symbol, TensorType, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{HostGraph, Operands, invalid};
+use super::{HostGraph, Operands};
+use crate::runtime::invalid;
 
 /// The function that [`HostGraph::translate`] adds a node to.
 #[derive(Debug)]
