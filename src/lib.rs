@@ -69,6 +69,7 @@ mod cache;
 mod compile;
 
 #[cfg(feature = "compiler")]
+#[doc(hidden)]
 pub mod check;
 
 #[cfg(feature = "compiler")]
@@ -108,7 +109,7 @@ mod session;
 #[cfg(feature = "compiler")]
 pub use cache::{CacheStatistics, KernelCache};
 #[cfg(feature = "compiler")]
-pub use check::CheckOptions;
+pub use check::{CheckOptions, CheckReport, Reproducer};
 pub use client::{
     Buffer, BufferGuard, Client, ClientBuilder, Device, DeviceOptions, Event, ExecuteOptions, Execution,
     LoadedExecutable, Loader, Started,
