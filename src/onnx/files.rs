@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use fuselift_ir::{Error, ErrorKind, Literal, Result};
 use prost::bytes::Bytes;
 
+use crate::files::refuse_lfs_pointer;
 use crate::runtime::mapping::Mapping;
 
 /// A smaller file is read. That is quicker, and it may then be overwritten while the model is in use.
@@ -90,13 +91,6 @@ impl Files {
         ensure!(path.is_file(), "it is not a regular file");
         Ok(path)
     }
-}
-
-/// Refuses the small text file that Git leaves in place of a large one until that is fetched.
-pub fn refuse_lfs_pointer(bytes: &[u8]) -> Result<()> {
-    let is_pointer = bytes.starts_with(b"version https://git-lfs");
-    ensure!(!is_pointer, "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
-    Ok(())
 }
 
 fn resolved(path: &Path) -> Result<PathBuf> {

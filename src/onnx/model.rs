@@ -8,7 +8,7 @@ use fuselift_ir::{Error, ErrorKind, Graph, Literal, Result};
 use prost::bytes::Bytes;
 use prost::{DecodeError, Message};
 
-use super::files::{Contents, Files, refuse_lfs_pointer};
+use super::files::{Contents, Files};
 use super::interface::{Metadata, ValueInfo};
 use super::nested::MAX_NESTING;
 use super::proto::{GraphProto, ModelProto, TensorProto};
@@ -16,6 +16,7 @@ use super::reader::Reader;
 use super::subset::Subset;
 use super::weights::Weights;
 use super::{Importer, import, locations, safetensors};
+use crate::files::refuse_lfs_pointer;
 use crate::runtime::mapping::Mapping;
 
 /// What the caller gives beside the model.
