@@ -20,7 +20,7 @@ pub use options::{RunOptions, SessionOptions};
 pub use profile::Profile;
 
 use crate::cache::KernelCache;
-use crate::check::{CheckOptions, Report};
+use crate::check::{CheckOptions, CheckReport};
 use crate::compile::CompileOptions;
 use crate::onnx::{Metadata, Model, Parts, ValueInfo};
 use crate::runtime::arenas::Arenas;
@@ -156,7 +156,7 @@ impl Session {
     }
 
     /// Makes a [run](Self::run) beside the interpreter, as [`Executable::check`] does.
-    pub fn check(&self, feeds: &[(&str, View)], outputs: &[&str], options: &CheckOptions) -> Result<Report> {
+    pub fn check(&self, feeds: &[(&str, View)], outputs: &[&str], options: &CheckOptions) -> Result<CheckReport> {
         let request = self.request(feeds, outputs)?;
         self.dispatch(&request, &RunOptions::new(), |executable, arguments| executable.check(arguments, options))
     }
