@@ -50,7 +50,7 @@ impl SessionOptions {
     }
 
     /// Gives a file of external data of this many bytes, which need not fit in memory. `read` fills a
-    /// buffer from an offset. Large tensors are [deferred](Literal::deferred) until they are compiled.
+    /// buffer from an offset. Large tensors are read when they are compiled.
     #[doc(hidden)]
     pub fn external_reader(
         mut self,
