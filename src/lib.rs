@@ -150,10 +150,6 @@ struct EmbeddingManual;
 #[doc = include_str!("../docs/modules.md")]
 struct ModulesManual;
 
-#[cfg(all(doctest, feature = "onnx"))]
-#[doc = include_str!("../docs/sessions.md")]
-struct SessionsManual;
-
 #[cfg(all(doctest, feature = "wasm", feature = "wasmtime"))]
 #[doc = include_str!("../docs/webassembly.md")]
 struct WebAssemblyManual;

@@ -4,7 +4,6 @@ mod arguments;
 mod check;
 mod compile;
 mod inputs;
-mod manual;
 mod models;
 mod outputs;
 mod reports;
