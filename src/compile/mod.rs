@@ -7,6 +7,7 @@ pub(crate) mod ahead;
 mod arena;
 mod cached;
 mod dump;
+mod dump_folder;
 mod in_place;
 mod inspect;
 mod journal;
@@ -68,7 +69,7 @@ impl Executable {
             features,
             max_lanes: if options.vectorize { usize::MAX } else { 1 },
             cache: options.cache.clone().unwrap_or_else(KernelCache::global),
-            dump_folder: dump::Folder::from_environment(&graph.signature().name),
+            dump_folder: dump_folder::Folder::from_environment(&graph.signature().name),
             options: options.clone(),
             graph: graph.clone(),
             simplified,
@@ -77,7 +78,7 @@ impl Executable {
         let threads = options.threads;
         let function = runtime::Function { plan, features, source: Box::new(jit), evaluator, threads, variants };
         let executable = Executable::new(function);
-        dump::write_function(&executable)?;
+        dump_folder::write_function(&executable)?;
         Ok(executable)
     }
 
@@ -128,7 +129,7 @@ struct Jit {
     features: FeatureSet,
     max_lanes: usize,
     cache: KernelCache,
-    dump_folder: Option<dump::Folder>,
+    dump_folder: Option<dump_folder::Folder>,
     journal: journal::Journal,
     // The rest is kept for dumps and for `serialize`.
     options: CompileOptions,
@@ -143,7 +144,7 @@ impl KernelSource for Jit {
     fn variant(&self, kernel: usize, arguments: &[i64], in_place: bool) -> Result<Variant> {
         let _span = debug_span!("variant", function = self.graph.signature().name, kernel).entered();
         if let Some(routine) = self.routine(kernel) {
-            dump::write_variant(self, kernel, arguments, false)?;
+            dump_folder::write_variant(self, kernel, arguments, false)?;
             return self.routine_variant(kernel, routine, arguments);
         }
         let (schedule, guards) = self.specialise(&self.kernels[kernel], arguments, in_place, self.emitter);
@@ -155,7 +156,7 @@ impl KernelSource for Jit {
             let key = Key { kernel: subject, guards, in_place, emitter, features, max_lanes };
             variant.code = Some(self.code(kernel, key, || self.lower(&schedule, emitter))?);
         }
-        dump::write_variant(self, kernel, arguments, in_place)?;
+        dump_folder::write_variant(self, kernel, arguments, in_place)?;
         Ok(variant)
     }
 }

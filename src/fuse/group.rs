@@ -83,7 +83,7 @@ impl Group {
     /// Whether it can compute the op here, if that is a concat or a pad. Only outer axes can be cut
     /// into pieces, and none of a contraction's.
     pub(super) fn can_cut(&self, op: &Op, index: &Index) -> bool {
-        !super::pieces(op, index).any(|dim| self.has_contraction || self.domain.reaches_inside(dim))
+        !pieces(op, index).any(|dim| self.has_contraction || self.domain.reaches_inside(dim))
     }
 
     /// Whether a value at this index goes into a factor of its contraction.
@@ -190,6 +190,16 @@ impl Group {
         self.members.dedup();
         self
     }
+}
+
+/// The parts of an index that choose among the pieces of a concat or a pad.
+pub(super) fn pieces<'a>(op: &'a Op, index: &'a Index) -> impl Iterator<Item = &'a Dim> {
+    let is_cut = move |axis: usize| match op {
+        Op::Concat(along) => axis == *along,
+        Op::Pad(axes) => axes[axis].before != 0 || axes[axis].after != 0,
+        _ => false,
+    };
+    index.iter().enumerate().filter(move |(axis, _)| is_cut(*axis)).map(|(_, dim)| dim)
 }
 
 fn after_splits(dim: &Dim, splits: &[(usize, Dim)], domain: &Domain) -> Dim {

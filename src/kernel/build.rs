@@ -3,63 +3,14 @@
 use fuselift_ir::{BinaryOp, DType, Dim, Error, ErrorKind, Graph, NodeId, Op, ReduceOp, Result, Shape, UnaryOp};
 use rustc_hash::FxHashMap;
 
+use super::relax::relax;
+use super::signs::mark_decays;
 use super::sizes::pass_sizes_as_arguments;
-use super::{Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Store, Strided, relax::relax, signs::mark_decays};
-use crate::fuse::{Fusion, Group, memory_owner, writes_its_own_output};
+use super::{Argument, Bindings, Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Storage, Store, Strided};
+use crate::fuse::{Fusion, Group, is_view};
 use crate::indexing::{
     Index, argument_symbol, contracted_indices, flatten, gathered_index, operand_index, reduced_index, shifted_index,
 };
-
-/// Where a tensor lives during a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Storage {
-    Input(usize),
-    Output(usize),
-    Constant(usize),
-    /// The weights of this contraction, in its order.
-    Packed(NodeId),
-    /// Dense, in the arena.
-    Temporary(NodeId),
-    /// A result of an opaque node; also dense, in the arena.
-    Result(NodeId, usize),
-}
-
-impl Storage {
-    /// Of a node that is in memory anyway, or that some group stores.
-    pub fn of(graph: &Graph, fusion: &Fusion, node: NodeId) -> Storage {
-        let node = memory_owner(graph, node);
-        match (graph.op(node), fusion.outputs_of(node)) {
-            (_, [output, ..]) if writes_its_own_output(graph, node) => Storage::Output(*output),
-            (Op::Input(position), _) => Storage::Input(*position),
-            (Op::Constant(position), _) => Storage::Constant(*position),
-            (Op::Result(position), _) => Storage::Result(graph.operands(node)[0], *position),
-            (_, [output, ..]) => Storage::Output(*output),
-            (_, []) => Storage::Temporary(node),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Argument {
-    Shared,
-    Address(Storage),
-    Stride(Storage, usize),
-    Size(Dim),
-}
-
-impl Argument {
-    pub fn as_address(&self) -> Option<Storage> {
-        if let Argument::Address(storage) = self { Some(*storage) } else { None }
-    }
-}
-
-/// What ties a kernel to the graph that it came from.
-#[derive(Default)]
-pub struct Bindings {
-    pub arguments: Vec<Argument>,
-    /// The gather behind each failure status, from 1 up.
-    pub checks: Vec<NodeId>,
-}
 
 pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> Result<(Kernel, Bindings)> {
     build_into(Expressions::default(), graph, fusion, group, fast_math)
@@ -156,10 +107,8 @@ impl<'a> KernelBuilder<'a> {
             }
             None => self.computed(node, index, when)?,
         };
-        match (storage, self.graph.op(node)) {
-            (None, Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) | Op::Window(_)) => {
-                self.exprs.attribute_view(node, value);
-            }
+        match storage {
+            None if is_view(self.graph.op(node)) => self.exprs.attribute_view(node, value),
             _ => self.exprs.attribute(&[node], first, value),
         }
         self.values.insert(key, value);
@@ -197,9 +146,7 @@ impl<'a> KernelBuilder<'a> {
                     _ => Expr::Cast(value),
                 }
             }
-            Op::Broadcast(_) | Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_) | Op::Window(_) => {
-                return self.value(operands[0], &operand_index(graph, node, index, domain), when);
-            }
+            op if is_view(op) => return self.value(operands[0], &operand_index(graph, node, index, domain), when),
             Op::Reduce(op, axes) => {
                 let index = reduced_index(&graph.ty(operands[0]).shape, axes, index, domain);
                 let (op, value, dtype) =

@@ -1,19 +1,23 @@
 //! A fused group as expressions over loop axes. Views have become index arithmetic, and nothing
 //! refers to the graph any more, so equal kernels from different graphs share their code.
 
+mod bindings;
 mod build;
 mod expression;
 mod print;
 mod relax;
+mod rewriter;
 mod signs;
 mod sizes;
 mod sources;
 
 use fuselift_ir::{DType, Dim, Shape};
 
-pub use build::{Argument, Bindings, Storage, build, build_with_sources};
-pub use expression::{Expr, ExprId, Expressions, Finish, Memory, Place, Rewriter};
+pub use bindings::{Argument, Bindings, Storage};
+pub use build::{build, build_with_sources};
+pub use expression::{Expr, ExprId, Expressions, Memory, Place};
 pub use print::ExprPrinter;
+pub use rewriter::{Finish, Rewriter};
 
 use crate::indexing::Domain;
 
