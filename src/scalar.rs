@@ -4,7 +4,7 @@ use fuselift_ir::{BinaryOp, DType, DTypeKind};
 
 /// The bits of the value that a reduction's `op` leaves every other value unchanged by.
 pub fn identity(op: BinaryOp, dtype: DType) -> u64 {
-    let ones = u64::MAX >> (64 - 8 * dtype.size());
+    let ones = all_ones(dtype);
     match (dtype.kind(), op) {
         (DTypeKind::Float, BinaryOp::Add) => float_bits(dtype, -0.0),
         (DTypeKind::Float, BinaryOp::Mul) => float_bits(dtype, 1.0),
@@ -18,7 +18,12 @@ pub fn identity(op: BinaryOp, dtype: DType) -> u64 {
     }
 }
 
-/// The bits of a number that the float dtype holds exactly.
+/// Every bit of an element's bytes.
+pub fn all_ones(dtype: DType) -> u64 {
+    u64::MAX >> (64 - 8 * dtype.size())
+}
+
+/// The bits of a number in a float dtype. One that it does not hold may be rounded twice.
 pub fn float_bits(dtype: DType, value: f64) -> u64 {
     match dtype {
         DType::F16 => half::f16::from_f64(value).to_bits().into(),

@@ -67,7 +67,7 @@ impl Executable {
             routines,
             emitter,
             features,
-            max_lanes: if options.vectorize { usize::MAX } else { 1 },
+            max_lanes: options.max_lanes(),
             cache: options.cache.clone().unwrap_or_else(KernelCache::global),
             dump_folder: dump_folder::Folder::from_environment(&graph.signature().name),
             options: options.clone(),

@@ -88,6 +88,10 @@ impl CompileOptions {
         CompileOptions { cache: Some(cache), ..self }
     }
 
+    pub(super) fn max_lanes(&self) -> usize {
+        if self.vectorize { usize::MAX } else { 1 }
+    }
+
     pub(super) fn target(&self) -> Result<(Emitter, FeatureSet)> {
         let features = self.features.unwrap_or_else(FeatureSet::host);
         features.check_available()?;

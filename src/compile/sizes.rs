@@ -100,10 +100,6 @@ impl Sizes {
         self.history.push(Addition::Symbol(symbol.clone(), self.symbols.insert(symbol.clone(), register)));
     }
 
-    pub fn knows(&self, symbol: &Symbol) -> bool {
-        self.symbols.contains_key(symbol)
-    }
-
     pub fn register_of(&self, symbol: &Symbol) -> Result<u32> {
         self.symbols.get(symbol).copied().ok_or_else(|| super::internal(format!("nothing binds {symbol}")))
     }

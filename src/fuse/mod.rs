@@ -25,7 +25,7 @@ pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_out
 use cost::Estimate;
 pub use cost::{is_reduction, is_view};
 pub use group::{Group, Root};
-pub use print::node_line;
+pub use print::{node_line, node_name};
 pub use reasons::Reason;
 
 pub struct Fusion {

@@ -51,20 +51,25 @@ impl Group {
         lines
     }
 
-    /// What the user calls the things that it computes: a model's nodes, or else the values.
+    /// What the user calls the things that it computes.
     pub fn node_names(&self, graph: &Graph) -> Vec<Arc<str>> {
         let nodes =
             self.parts().flat_map(|part| part.members.iter().copied().chain(part.roots.iter().map(|root| root.node)));
         // One reshape may serve several kernels, under the name of its first user.
         let is_its_own =
             |&node: &NodeId| !matches!(graph.op(node), Op::Reshape(_)) || graph.users(node).nth(1).is_none();
-        let sources = nodes.filter(is_its_own).map(|node| graph.describe_source(graph.source(node)));
-        let names = sources.filter_map(|source| match &source.origin {
-            Origin::Node(name) => Some(name),
-            _ => source.name.as_ref(),
-        });
+        let names = nodes.filter(is_its_own).filter_map(|node| node_name(graph, node));
         let mut seen = FxHashSet::default();
         names.filter(|&name| seen.insert(name)).cloned().collect()
+    }
+}
+
+/// The name of a model's node, or else that of the value.
+pub fn node_name(graph: &Graph, node: NodeId) -> Option<&Arc<str>> {
+    let source = graph.describe_source(graph.source(node));
+    match &source.origin {
+        Origin::Node(name) => Some(name),
+        _ => source.name.as_ref(),
     }
 }
 

@@ -17,7 +17,7 @@ use fuselift_ir::{Dim, Term};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{as_argument, is_of_block};
+use super::{as_argument, is_of_block, value_in};
 
 /// To steady facts, any size in this range seems to be the typical one.
 const USUAL_SIZES: std::ops::RangeInclusive<i64> = 2..=4096;
@@ -192,7 +192,7 @@ impl<'a> Facts<'a> {
     }
 
     fn example_value(&self, dim: &Dim) -> Option<i64> {
-        dim.evaluate(&|symbol| self.example?.get(as_argument(symbol)?).copied())
+        value_in(dim, self.example.unwrap_or_default())
     }
 
     /// Of two bounds on one expression, only the tighter is kept.
@@ -221,8 +221,7 @@ impl<'a> Facts<'a> {
 
 impl Guard {
     pub fn passes(&self, arguments: &[i64]) -> bool {
-        let value = self.value.evaluate(&|symbol| arguments.get(as_argument(symbol)?).copied());
-        value.is_some_and(|value| match self.test {
+        value_in(&self.value, arguments).is_some_and(|value| match self.test {
             Test::Zero => value == 0,
             Test::NotZero => value != 0,
             Test::NotNegative => value >= 0,

@@ -52,6 +52,11 @@ pub fn as_argument(symbol: &Symbol) -> Option<usize> {
     symbol.number_in(ARGUMENT).map(|position| position as usize)
 }
 
+/// Its value in a launch with these arguments, unless it has other symbols or overflows.
+pub fn value_in(dim: &Dim, arguments: &[i64]) -> Option<i64> {
+    dim.evaluate(&|symbol| arguments.get(as_argument(symbol)?).copied())
+}
+
 /// An index that is read from a tensor, by the number of whatever computes it.
 pub fn lookup_symbol(number: usize) -> Symbol {
     Symbol::numbered(LOOKUP, number as u32, true)

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::sources::Sources;
 use crate::indexing::{as_lookup, lookup_symbol};
+use crate::scalar::all_ones;
 
 /// A handle into [`Expressions`]. Operands have smaller handles than their users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -168,7 +169,7 @@ impl Expressions {
         match expr {
             Expr::Negative(ref index) if let Some(value) = index.as_constant() => return self.truth(value < 0),
             Expr::Index(ref index) if let Some(value) = index.as_constant() => {
-                expr = Expr::Scalar(value as u64 & u64::MAX >> (64 - 8 * dtype.size()));
+                expr = Expr::Scalar(value as u64 & all_ones(dtype));
             }
             Expr::Select(condition, a, b) if let Some(holds) = self.as_truth(condition) => {
                 return if holds { a } else { b };

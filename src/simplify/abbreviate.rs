@@ -1,7 +1,8 @@
 //! Gives each long size expression a symbol of its own, which the plan computes once a call.
 //!
 //! Indices multiply sizes with each other. With the sizes of a slice or a reshape whose bounds come
-//! from the caller written out, those products outgrow what a [`Dim`] can hold.
+//! from the caller written out, those products outgrow what a [`Dim`] can hold. A kernel later makes
+//! arguments of all its sizes, but fusion has by then built the indices.
 
 use fuselift_ir::{Atom, Dim, Op, SliceAxis, Symbol};
 use rustc_hash::FxHashMap;

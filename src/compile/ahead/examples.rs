@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use fuselift_ir::{Constraint, Signature, Symbol};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Coverage;
+use crate::compile::plan::bound_symbols;
 
 /// One size of each class that the scheduler tells apart, by how often users meet it.
 const LADDER: [i64; 16] = [128, 1, 16, 1024, 8, 4, 2, 3, 1 << 16, 5, 32, 1 << 22, 64, 256, 4096, 1 << 25];
@@ -41,7 +42,7 @@ pub enum Arrangement {
 }
 
 pub fn imagine(signature: &Signature, coverage: &Coverage) -> Vec<Example> {
-    let symbols = symbols_of(signature);
+    let symbols = Vec::from_iter(bound_symbols(signature).into_iter().map(|(symbol, ..)| symbol.clone()));
     let positions: Arc<FxHashMap<_, _>> = Arc::new(symbols.iter().cloned().zip(0..).collect());
     let example = |rungs: &[usize], given: &[(String, i64)]| {
         let given_size = |symbol: &Symbol| Some(given.iter().find(|(name, _)| symbol.name() == Some(name))?.1);
@@ -73,19 +74,6 @@ pub fn imagine(signature: &Signature, coverage: &Coverage) -> Vec<Example> {
         examples.push(Example { arrangement: Arrangement::Sliced, ..example(&typical, &[]) });
     }
     examples
-}
-
-/// In the order in which the plan binds them.
-pub fn symbols_of(signature: &Signature) -> Vec<Symbol> {
-    let (mut symbols, mut seen) = (Vec::new(), FxHashSet::default());
-    for input in &signature.inputs {
-        for symbol in input.host_values.iter().chain(input.ty.shape.iter().filter_map(|size| size.as_symbol())) {
-            if seen.insert(symbol) {
-                symbols.push(symbol.clone());
-            }
-        }
-    }
-    symbols
 }
 
 /// Positions on the ladder, for what depends on data and then for each symbol, the likeliest first.

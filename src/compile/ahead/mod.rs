@@ -77,8 +77,7 @@ impl Ahead {
             })
         })?;
         rehearsal::collect_calls(&plan, &examples, &mut kernels);
-        let max_lanes = if options.vectorize { usize::MAX } else { 1 };
-        Ok(Ahead { plan, kernels, examples, coverage: coverage.clone(), max_lanes, is_steady })
+        Ok(Ahead { plan, kernels, examples, coverage: coverage.clone(), max_lanes: options.max_lanes(), is_steady })
     }
 
     /// For each kernel number of the plan's launches, in turn.

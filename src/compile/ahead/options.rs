@@ -4,6 +4,7 @@ use fuselift_ir::{Graph, Result};
 
 use super::Coverage;
 use crate::backend::Emitter;
+use crate::compile::plan::bound_symbols;
 use crate::compile::{Backend, CompileOptions};
 use crate::runtime::invalid;
 use crate::target::FeatureSet;
@@ -89,8 +90,8 @@ impl ExportOptions {
                 return Err(invalid(format!("two functions are called `{}`", signature.name)));
             }
         }
-        let symbols: Vec<_> = signatures().flat_map(super::examples::symbols_of).collect();
-        let mut names: Vec<&str> = symbols.iter().filter_map(|symbol| symbol.name()).collect();
+        let mut names: Vec<&str> =
+            signatures().flat_map(bound_symbols).filter_map(|(symbol, ..)| symbol.name()).collect();
         names.sort_unstable();
         names.dedup();
         match self.coverage.examples.iter().flatten().find(|(name, _)| !names.contains(&&**name)) {

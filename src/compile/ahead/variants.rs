@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::{Ahead, Launched};
 use crate::cache::Subject;
 use crate::compile::{sizes, verified};
-use crate::indexing::{Domain, Facts, Guard, Test, argument_symbol, as_argument};
+use crate::indexing::{Domain, Facts, Guard, Test, argument_symbol, value_in};
 use crate::loops::{self, Function};
 use crate::runtime::variant::Variant;
 use crate::schedule::schedule;
@@ -56,8 +56,8 @@ pub fn choose(ahead: &Ahead, kernel: &Launched, capabilities: Capabilities) -> R
     let mut widened = Vec::new();
     for (example, arguments) in &kernel.calls {
         let example = &ahead.examples[*example];
-        let value = |extent: &Dim| extent.evaluate(&|symbol| arguments.get(as_argument(symbol)?).copied());
-        let is_empty = groups.iter().flatten().any(|extent| value(extent).is_none_or(|extent| extent < 1));
+        let is_empty =
+            groups.iter().flatten().any(|extent| value_in(extent, arguments).is_none_or(|extent| extent < 1));
         let has_enough = !example.is_required && widened.len() >= ahead.coverage.most_variants;
         if is_empty || has_enough || chooser.admits(arguments) {
             continue;

@@ -1,10 +1,11 @@
 //! The steps that run a fused kernel, a routine or a callback.
 
-use fuselift_ir::{Graph, NodeId, Op, Opaque, Origin, Result};
+use fuselift_ir::{Graph, NodeId, Op, Opaque, Result};
 
 use super::PlannedRoutine;
 use super::part::PartPlanner;
 use crate::compile::{in_place, internal};
+use crate::fuse::node_name;
 use crate::kernel::{Argument, Bindings, Storage};
 use crate::loops::routine::{Kind, Routine};
 use crate::runtime::arithmetic::Operand;
@@ -68,7 +69,7 @@ impl PartPlanner<'_, '_> {
                 _ => Operand::Constant(0),
             }));
         }
-        let (source, routines) = (graph.describe_source(graph.source(node)), &mut self.planner.routines);
+        let routines = &mut self.planner.routines;
         let routine = Routine { kind, dtype: last.dtype, rank: last.rank(), axis };
         routines.push(PlannedRoutine { routine, graph_number: self.part.number, node });
         let launch = Launch {
@@ -76,10 +77,7 @@ impl PartPlanner<'_, '_> {
             arguments,
             failures: Vec::from_iter(matches!(kind, Kind::Scatter { .. }).then(|| out_of_range(graph, node))),
             in_place: Vec::new(),
-            nodes: match &source.origin {
-                Origin::Node(name) => [name.clone()].into(),
-                _ => source.name.iter().cloned().collect(),
-            },
+            nodes: node_name(graph, node).into_iter().cloned().collect(),
         };
         self.push(Step::Launch(launch));
         Ok(())

@@ -8,7 +8,7 @@ mod part;
 mod work;
 
 use fuselift_ir::{Binders, Constraint, Dim, Graph, Literal, NodeId, Relation, Result, Signature, Symbol, TensorType};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sizes::Sizes;
 use crate::fuse::Fusion;
@@ -63,7 +63,8 @@ struct Planner<'a> {
 
 pub fn plan(part: &Part, kernels: &[Kernel], defers_weights: bool) -> Result<(Plan, Vec<PlannedRoutine>)> {
     let (signature, mut planner) = (part.graph.signature(), Planner { kernels, defers_weights, ..Planner::default() });
-    let bindings = bind_symbols(signature, &mut planner.sizes);
+    let bind = |(symbol, input, from)| Binding { register: planner.sizes.declare(symbol), input, from };
+    let bindings = bound_symbols(signature).into_iter().map(bind).collect();
     let inputs = signature.inputs.iter().map(|input| planner.slot(&input.ty, true)).collect::<Result<Vec<_>>>()?;
     let input_sizes = planner.sizes.take_program();
 
@@ -146,9 +147,10 @@ impl Planner<'_> {
     }
 }
 
-/// Each symbol takes its value from the first input that has it.
-fn bind_symbols(signature: &Signature, sizes: &mut Sizes) -> Vec<Binding> {
-    let mut bindings = Vec::new();
+/// The symbols that the inputs bind, in the order of the plan's bindings. Each takes its value from the first
+/// input that has it.
+pub fn bound_symbols(signature: &Signature) -> Vec<(&Symbol, usize, Bound)> {
+    let (mut bound, mut seen) = (Vec::new(), FxHashSet::default());
     for (input, declared) in signature.inputs.iter().enumerate() {
         let axes = declared
             .ty
@@ -159,10 +161,10 @@ fn bind_symbols(signature: &Signature, sizes: &mut Sizes) -> Vec<Binding> {
         let elements =
             declared.host_values.iter().enumerate().map(|(position, symbol)| (symbol, Bound::Element(position)));
         for (symbol, from) in elements.chain(axes) {
-            if !sizes.knows(symbol) {
-                bindings.push(Binding { register: sizes.declare(symbol), input, from });
+            if seen.insert(symbol) {
+                bound.push((symbol, input, from));
             }
         }
     }
-    bindings
+    bound
 }

@@ -6,6 +6,8 @@ use fastrand::Rng;
 use half::{bf16, f16};
 
 use crate::ir::DType;
+use crate::scalar::all_ones;
+pub use crate::scalar::float_bits as encode;
 
 pub fn decode(dtype: DType, bits: u64) -> f64 {
     match dtype {
@@ -14,20 +16,6 @@ pub fn decode(dtype: DType, bits: u64) -> f64 {
         DType::F32 => f32::from_bits(bits as u32).into(),
         _ => f64::from_bits(bits),
     }
-}
-
-/// A nearby value of a float dtype.
-pub fn encode(dtype: DType, value: f64) -> u64 {
-    match dtype {
-        DType::F16 => f16::from_f64(value).to_bits().into(),
-        DType::BF16 => bf16::from_f64(value).to_bits().into(),
-        DType::F32 => (value as f32).to_bits().into(),
-        _ => value.to_bits(),
-    }
-}
-
-fn all_ones(dtype: DType) -> u64 {
-    u64::MAX >> (64 - 8 * dtype.size())
 }
 
 /// Few enough to try every pair.
