@@ -5,15 +5,16 @@ use fuselift_ir::{BinaryOp, DType, Dim, UnaryOp};
 use rustc_hash::FxHashMap;
 
 use super::{Expr, ExprId, Expressions, Nest, Rewriter};
+use crate::indexing::Domain;
 
 pub fn mark_decays(exprs: &mut Expressions, nest: &mut Nest) {
     if !nest.live(exprs).into_iter().any(|id| matches!(exprs.get(id), Expr::Unary(UnaryOp::Exp, _))) {
         return;
     }
-    let mut signs = FxHashMap::default();
+    let (domain, mut signs) = (nest.domain.clone(), FxHashMap::default());
     let marked = |exprs: &mut Expressions, expr: Expr, dtype: DType| {
         let expr = match expr {
-            Expr::Unary(UnaryOp::Exp, x) if signs.get(&x) == Some(&true) || is_below_row_maximum(exprs, x) => {
+            Expr::Unary(UnaryOp::Exp, x) if signs.get(&x) == Some(&true) || is_below_row_maximum(exprs, x, &domain) => {
                 Expr::Decay(x)
             }
             _ => expr,
@@ -43,8 +44,15 @@ fn sign_bit(expr: &Expr, dtype: DType, known: &FxHashMap<ExprId, bool>) -> Optio
 }
 
 /// Whether it is `x - max(x)`, with the maximum in its form `-min(-x)`.
-fn is_below_row_maximum(exprs: &Expressions, id: ExprId) -> bool {
+fn is_below_row_maximum(exprs: &Expressions, id: ExprId, domain: &Domain) -> bool {
     let Expr::Binary(BinaryOp::Sub, x, maximum) = *exprs.get(id) else { return false };
     let Expr::Unary(UnaryOp::Neg, minimum) = *exprs.get(maximum) else { return false };
     matches!(*exprs.get(minimum), Expr::Reduce(BinaryOp::Min, y) if *exprs.get(y) == Expr::Unary(UnaryOp::Neg, x))
+        && varies_in_row(exprs, x, domain)
+}
+
+/// A value that does not is computed for an empty row too, whose maximum is below it.
+fn varies_in_row(exprs: &Expressions, id: ExprId, domain: &Domain) -> bool {
+    let parts = exprs.reachable([id], |part| matches!(exprs.get(part), Expr::Reduce(..)));
+    parts.into_iter().any(|part| exprs.get(part).dim().is_some_and(|dim| domain.reaches_inside(dim)))
 }
