@@ -178,7 +178,9 @@ pub struct Linear {
 
 impl Linear {
     pub fn of(index: &Dim) -> Linear {
-        let mut linear = Linear { strides: SmallVec::new(), rest: index.constant_term().into() };
+        // An overflowed index has no terms, and must not pass for 0.
+        let rest = if index.is_overflowed() { index.clone() } else { index.constant_term().into() };
+        let mut linear = Linear { strides: SmallVec::new(), rest };
         for term in index.terms() {
             let mut varying = term.factors().iter().enumerate().filter(|(_, atom)| atom.any_symbol(&mut varies));
             let single = match (varying.next(), varying.next()) {
@@ -202,5 +204,18 @@ impl Linear {
             return None;
         }
         Some(self.strides.iter().find(|(own, _)| *own == axis).map_or(Dim::ZERO, |(_, stride)| stride.clone()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sign_of_an_overflowed_index_is_not_known() {
+        let mut domain = Domain::default();
+        let index = domain.add(&2.into(), false) - i64::MAX;
+        assert_eq!(domain.is_negative(&index, &Facts::default()), Some(true));
+        assert_eq!(domain.is_negative(&(index - i64::MAX), &Facts::default()), None);
     }
 }
