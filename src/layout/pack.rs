@@ -19,13 +19,15 @@ impl Packing {
         let source = graph.constant(position);
         let steps = |axes: &[Axis]| Vec::from_iter(axes.iter().map(|axis| (axis.size, axis.stride)));
         let recipe = (self.has_panels, self.first, steps(&self.batch), steps(&self.depth), steps(&[self.column]));
-        if !is_deferred {
-            return source.derive(&format!("packed {recipe:?}"), || self.pack(source));
-        }
-        source.derive(&format!("deferred {recipe:?}"), || {
-            let (packing, own) = (self.clone(), source.clone());
-            Literal::deferred(source.dtype(), &[self.elements()], move || packing.pack(&own))
-        })
+        let packed = match is_deferred {
+            false => source.derive(&format!("packed {recipe:?}"), || self.pack(source)),
+            true => source.derive(&format!("deferred {recipe:?}"), || {
+                let (packing, own) = (self.clone(), source.clone());
+                Literal::deferred(source.dtype(), &[self.elements()], move || packing.pack(&own))
+            }),
+        };
+        // Anyone can derive a form under this recipe, and kernels rely on its length.
+        packed?.reinterpret(source.dtype(), &[self.elements()])
     }
 
     fn pack(&self, source: &Literal) -> Result<Literal> {

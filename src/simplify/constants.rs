@@ -57,7 +57,7 @@ impl Simplifier<'_> {
 
     fn literal(&self, node: NodeId) -> Option<Literal> {
         match (self.graph.op(node), self.graph.operands(node)) {
-            (Op::Constant(position), _) => Some(self.graph.constant(*position).clone()),
+            (Op::Constant(position), _) => self.graph.constant(*position).loaded().ok(),
             (_, &[scalar]) => self.evaluate(node, &[self.evaluate(scalar, &[])?]),
             _ => self.evaluate(node, &[]),
         }
@@ -72,12 +72,11 @@ impl Simplifier<'_> {
         if literal.elements() > MAX_FOLDED_ELEMENTS {
             return Ok(None);
         }
-        let mut elements = literal.bytes().chunks_exact(literal.dtype().size());
-        let Some(first) = elements.next().filter(|first| elements.all(|other| other == *first)) else {
+        let literal = literal.loaded()?;
+        let mut elements = literal.bits();
+        let Some(bits) = elements.next().filter(|&first| elements.all(|other| other == first)) else {
             return Ok(None);
         };
-        let bits = first.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
-        let bits = if literal.dtype() == DType::Bool { (bits != 0).into() } else { bits };
         let scalar = self.add(Op::Scalar(literal.dtype(), bits), &[])?;
         self.add(Op::Broadcast(literal.ty().shape), &[scalar]).map(Some)
     }
@@ -95,4 +94,18 @@ fn makes_non_finite(op: &Op, operands: &[Literal], result: &Literal) -> bool {
     };
     let is_arithmetic = matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Cast(_)) && result.dtype().is_float();
     is_arithmetic && (0..result.elements()).any(is_new)
+}
+
+#[cfg(test)]
+mod tests {
+    use fuselift_ir::{Builder, DType, Error, ErrorKind, Literal};
+
+    #[test]
+    fn a_small_constant_that_cannot_be_loaded_is_an_error() {
+        let lost = Literal::deferred(DType::F32, &[4], || Err(Error::new(ErrorKind::InvalidInput, "it is gone")));
+        let builder = Builder::new("lost");
+        builder.output("y", builder.constant(lost.unwrap()));
+        let result = super::super::simplify(&builder.finish().unwrap(), false);
+        assert!(result.is_err_and(|error| error.to_string().contains("it is gone")));
+    }
 }
