@@ -75,9 +75,8 @@ pub fn contracted_indices(graph: &Graph, node: NodeId, axes: &[usize], index: &I
 
 /// The shape of all that a reduction or a contraction combines.
 pub fn terms_shape(graph: &Graph, node: NodeId) -> Shape {
-    let shapes = graph.operands(node).iter().map(|&operand| graph.ty(operand).shape.clone());
-    let common = |a: Shape, b: Shape| a.into_iter().zip(b).map(|(a, b)| if a == 1 { b } else { a }).collect();
-    shapes.reduce(common).unwrap_or_default()
+    let operands = graph.operands(node);
+    graph.ty(operands[0]).terms_with(graph.ty(operands[operands.len() - 1]))
 }
 
 /// The row-major position of an element.

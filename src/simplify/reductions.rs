@@ -45,7 +45,7 @@ impl Simplifier<'_> {
         if axes.iter().all(is_shared) && axes.iter().any(|&axis| a.shape[axis] != 1) {
             return Ok(None);
         }
-        let common: Shape = a.shape.iter().zip(&b.shape).map(|(a, b)| if *a == 1 { b } else { a }.clone()).collect();
+        let common = a.terms_with(&b);
         for factor in &mut factors {
             *factor = self.add(Op::Broadcast(common.clone()), &[*factor])?;
         }

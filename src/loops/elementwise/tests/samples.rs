@@ -3,19 +3,13 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2, SQRT_2};
 
 use fastrand::Rng;
-use half::{bf16, f16};
 
-use crate::ir::DType;
+use crate::ir::{DType, Number};
 use crate::scalar::all_ones;
 pub use crate::scalar::float_bits as encode;
 
 pub fn decode(dtype: DType, bits: u64) -> f64 {
-    match dtype {
-        DType::F16 => f16::from_bits(bits as u16).to_f64(),
-        DType::BF16 => bf16::from_bits(bits as u16).to_f64(),
-        DType::F32 => f32::from_bits(bits as u32).into(),
-        _ => f64::from_bits(bits),
-    }
+    Number::from_bits(dtype, bits).to_f64()
 }
 
 /// Few enough to try every pair.
