@@ -1,7 +1,6 @@
 //! The values that a correct kernel may give for one element.
 
-use fuselift_ir::{DType, Literal};
-use half::{bf16, f16};
+use fuselift_ir::{DType, Literal, Number};
 
 use crate::scalar::float_bits;
 
@@ -119,14 +118,9 @@ pub fn sign_bit(dtype: DType) -> u64 {
     1 << (8 * dtype.size() - 1)
 }
 
-/// The value of a float.
+/// The nearest f64.
 pub fn float(dtype: DType, bits: u64) -> f64 {
-    match dtype {
-        DType::F16 => f16::from_bits(bits as u16).to_f64(),
-        DType::BF16 => bf16::from_bits(bits as u16).to_f64(),
-        DType::F32 => f32::from_bits(bits as u32).into(),
-        _ => f64::from_bits(bits),
-    }
+    Number::from_bits(dtype, bits).to_f64()
 }
 
 pub fn floats(literal: &Literal) -> impl Iterator<Item = f64> {

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use fuselift_ir::{DType, Literal, Op, Source, evaluate_element};
+use fuselift_ir::{DType, Literal, Source};
 
+use super::range::float;
 use super::reproducer::Reproducer;
 use crate::scalar::scalar_text;
 
@@ -125,7 +126,7 @@ impl Number {
 
     /// The nearest f64.
     pub fn to_f64(self) -> f64 {
-        f64::from_bits(evaluate_element(&Op::Cast(DType::F64), self.dtype, DType::F64, &[self.bits]))
+        float(self.dtype, self.bits)
     }
 
     pub(super) fn new(dtype: DType, bits: u64) -> Number {

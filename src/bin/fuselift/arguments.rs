@@ -131,7 +131,7 @@ impl Limits {
 /// A model, and which part of it.
 #[derive(Args)]
 pub struct Source {
-    /// A .fl, .onnx, .flm or .wasm file
+    /// A .fl or .onnx file, or for run and bench a compiled .flm or .wasm file
     pub model: PathBuf,
     /// The function to take from a file that has several
     #[arg(long, value_name = "NAME")]
