@@ -69,7 +69,7 @@ impl Walk {
         for statement in block {
             match (statement, sweep) {
                 (Statement::Sweep(own), _) => self.block(&own.body, Some(own), schedule, arguments),
-                (Statement::Loop { body, .. } | Statement::Piece { body, .. }, _) => {
+                (Statement::Loop { body, .. } | Statement::When { body, .. } | Statement::Piece { body, .. }, _) => {
                     self.block(body, sweep, schedule, arguments);
                 }
                 (Statement::Fold(fold), _) => self.block(&fold.body, sweep, schedule, arguments),

@@ -20,8 +20,8 @@ impl Scheduler<'_> {
             axes.insert(axes.len() - 1, rows);
         }
         let steps: Vec<_> = staging.rows.into_iter().chain([(axis, staging.length)]).collect();
-        let tile = self.tile(&nest.domain, &axes, &Dim::ONE, &steps);
-        let (around, within) = tile.ranges.split_at(axes.len() - steps.len());
+        let share = self.task_ranges(&nest.domain, &axes, &Dim::ONE, &steps);
+        let (around, within) = share.ranges.split_at(axes.len() - steps.len());
         let (rows, along) = (&within[..within.len() - 1], &within[within.len() - 1]);
         let (mut body, mut each_row) = self.stage_operands(&mut nest, &staging, rows.first(), along, axis);
 
@@ -34,8 +34,8 @@ impl Scheduler<'_> {
         let sweep = Sweep { range: along.clone(), slot: self.counter(), width, body: vec![Statement::write(writes)] };
         each_row.push(Statement::Sweep(sweep));
         body.extend(Statement::nested(rows, each_row));
-        let body = [tile.prologue.clone(), Statement::nested(around, body)].concat();
-        Phase { tasks: tile.tasks, work: self.work(&nest, width.lanes), body }
+        let body = [share.prologue.clone(), Statement::nested(around, body)].concat();
+        Phase { tasks: share.tasks, work: self.work(&nest, width.lanes), body }
     }
 
     /// Roughly how many vector instructions the nest takes, with a few for each access to memory.

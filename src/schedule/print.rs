@@ -49,6 +49,7 @@ fn write_statement(statement: &Statement, depth: usize, totals: &[&[NodeId]], pr
         Statement::Let(name, value) => (format!("{name} = {value}"), &[]),
         Statement::Evaluate(values) => return values.iter().for_each(|&value| _ = printer.define(value, depth)),
         Statement::Loop { range, body } => (format!("for {range}:"), body),
+        Statement::When { condition, body } => (format!("if {condition} != 0:"), body),
         Statement::Piece { task, tasks, body } => (format!("piece, as task {task} of {tasks}:"), body),
         Statement::Sweep(Sweep { range, slot, width, body }) => {
             (format!("sweep {range}, {} x {} lanes, slot {slot}:", width.unroll, width.lanes), body)

@@ -25,7 +25,7 @@ impl Scheduler<'_> {
     pub(super) fn reduction(&mut self, nest: Nest, layout: &Layout) -> Phase {
         let mut stages = Stages::of(&nest, &self.exprs);
         let layout = &self.as_columns(&nest, layout, &stages).unwrap_or_else(|| layout.clone());
-        let (tile, mut rows) = self.rows(&nest, layout, &stages);
+        let (share, mut rows) = self.rows(&nest, layout, &stages);
         let [before, after] = self.transpose_rows(&mut rows, &mut stages);
         let body = match rows.batch.clone() {
             Some(Batch { sweep, is_columns: true, .. })
@@ -38,8 +38,8 @@ impl Scheduler<'_> {
             _ => self.stages(&mut rows, stages),
         };
         let lanes = self.capabilities.vector_bytes / 4;
-        let body = [tile.prologue, Statement::nested(&tile.ranges, [before, body, after].concat())].concat();
-        Phase { tasks: tile.tasks, work: self.work(&nest, lanes), body }
+        let body = [share.prologue, Statement::nested(&share.ranges, [before, body, after].concat())].concat();
+        Phase { tasks: share.tasks, work: self.work(&nest, lanes), body }
     }
 
     fn stages(&mut self, rows: &mut Rows, mut stages: Stages) -> Vec<Statement> {

@@ -37,7 +37,7 @@ pub struct Batch {
 }
 
 impl Scheduler<'_> {
-    /// The tile has the loops around a batch.
+    /// The ranges are of the loops around a batch.
     pub(super) fn rows<'a>(&mut self, nest: &'a Nest, layout: &'a Layout, stages: &Stages) -> (TaskRanges, Rows<'a>) {
         let whole = |&axis: &usize| Range::new(axis_symbol(axis), Dim::ZERO, nest.domain.extent(axis));
         let inner = layout.inner.iter().map(whole).collect();
@@ -47,8 +47,8 @@ impl Scheduler<'_> {
         }
         let is_columns = rows.vector_axis_in_row().is_none();
         let step = layout.outer.last().copied().zip(self.batch_size(&rows, stages, is_columns));
-        let mut tile = self.tile(&nest.domain, &layout.outer, &rows.length(), step.as_slice());
-        if let Some(((axis, size), range)) = step.and_then(|step| Some((step, tile.ranges.pop()?))) {
+        let mut share = self.task_ranges(&nest.domain, &layout.outer, &rows.length(), step.as_slice());
+        if let Some(((axis, size), range)) = step.and_then(|step| Some((step, share.ranges.pop()?))) {
             let mut swept: Vec<ExprId> = stages.row_writes.iter().map(|write| write.value).collect();
             swept.extend(nest.live(&self.exprs).into_iter().filter(|id| !stages.within_row.contains(id)));
             if is_columns {
@@ -61,7 +61,7 @@ impl Scheduler<'_> {
             rows.batch =
                 Some(Batch { sweep: Sweep { range, slot: self.counter(), width, body: Vec::new() }, is_columns, size });
         }
-        (tile, rows)
+        (share, rows)
     }
 
     /// What is computed once a row comes back from scratch with a lane for each column, even if all

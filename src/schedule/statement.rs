@@ -10,8 +10,15 @@ pub enum Statement {
     Let(Symbol, Dim),
     /// Computes expressions here, for the statements after it.
     Evaluate(Vec<ExprId>),
+    /// Loads of tensors may be hoisted out of it, so the range is never empty. A loop of tiles is
+    /// the exception: their loads stay in place.
     Loop {
         range: Range,
+        body: Vec<Statement>,
+    },
+    /// Runs `body` unless the condition is 0. Nothing is hoisted out of it.
+    When {
+        condition: Dim,
         body: Vec<Statement>,
     },
     /// Runs `body` as its task number `task`, if that is one of its `tasks`.

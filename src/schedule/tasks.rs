@@ -17,9 +17,15 @@ pub struct TaskRanges {
 impl Scheduler<'_> {
     /// `row` is how many elements lie under each point of `axes`. An axis in `steps` is cut at the
     /// multiples of its step, and its last part takes the remainder too, so it holds whole vectors.
-    pub(super) fn tile(&mut self, domain: &Domain, axes: &[usize], row: &Dim, steps: &[(usize, i64)]) -> TaskRanges {
+    pub(super) fn task_ranges(
+        &mut self,
+        domain: &Domain,
+        axes: &[usize],
+        row: &Dim,
+        steps: &[(usize, i64)],
+    ) -> TaskRanges {
         let ranges = axes.iter().map(|&axis| Range::new(axis_symbol(axis), Dim::ZERO, domain.extent(axis)));
-        let mut tile = TaskRanges { tasks: Dim::ONE, prologue: Vec::new(), ranges: ranges.collect() };
+        let mut share = TaskRanges { tasks: Dim::ONE, prologue: Vec::new(), ranges: ranges.collect() };
         let (mut inside, mut cuts) = (row.clone(), Vec::new());
         for (position, &axis) in axes.iter().enumerate().rev() {
             let extent = domain.extent(axis);
@@ -41,21 +47,21 @@ impl Scheduler<'_> {
         for (number, (position, count, step, is_fixed)) in (1..).zip(cuts) {
             let extent = domain.extent(axes[position]);
             let is_even = extent.exact_div(&step).is_some_and(|parts| parts == count);
-            tile.tasks = tile.tasks * as_one_factor(&count);
-            let (count, mut part) = (self.named(count, &mut tile.prologue), task.clone());
+            share.tasks = share.tasks * as_one_factor(&count);
+            let (count, mut part) = (self.named(count, &mut share.prologue), task.clone());
             if number < last {
-                task = self.named(task.floor_div(&count), &mut tile.prologue);
-                part = self.named(part - &task * &count, &mut tile.prologue);
+                task = self.named(task.floor_div(&count), &mut share.prologue);
+                part = self.named(part - &task * &count, &mut share.prologue);
             }
-            let start = self.named(&part * &step, &mut tile.prologue);
+            let start = self.named(&part * &step, &mut share.prologue);
             let length = match is_fixed {
                 _ if is_even => step,
                 true => is_last(&part, &count) * (extent - &count * &step) + step,
                 false => step.minimum(&(extent - &start)),
             };
-            tile.ranges[position] = Range::new(axis_symbol(axes[position]), start, length);
+            share.ranges[position] = Range::new(axis_symbol(axes[position]), start, length);
         }
-        tile
+        share
     }
 
     /// A symbol for an index that is never negative.

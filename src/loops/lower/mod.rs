@@ -131,6 +131,13 @@ impl Lowering<'_> {
                 }
                 Statement::Evaluate(values) => self.evaluate(b, values),
                 Statement::Loop { range, body } => self.serial_loop(b, range, body),
+                Statement::When { condition, body } => {
+                    let condition = self.word(b, condition);
+                    b.branch(condition, false, &[], |b| {
+                        self.block(b, body);
+                        Vec::new()
+                    });
+                }
                 Statement::Piece { task, tasks, body } => self.piece(b, task, tasks, body),
                 Statement::Sweep(sweep) => self.sweep(b, sweep),
                 Statement::Fold(fold) => self.fold(b, fold),

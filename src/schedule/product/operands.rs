@@ -7,7 +7,7 @@ use super::{Block, Product, odd_lines};
 use crate::indexing::{Domain, Linear};
 use crate::kernel::{Expr, ExprId, Expressions, Memory, Nest, Place, Store};
 use crate::layout::PANEL;
-use crate::schedule::{Range, Scheduler, Statement, tuning};
+use crate::schedule::{Scheduler, Statement, tuning};
 
 pub(super) enum Scalars {
     InPlace(Place),
@@ -104,11 +104,9 @@ impl Scheduler<'_> {
         let (pairs, left_over) = (length.floor_div(&2.into()), length.modulo(&2.into()));
         statements.extend(self.copy_vectors(block, (&first, pitch), (&Dim::ZERO, &pairs), 2));
         if left_over != 0 {
-            let (pairs, counter) = (self.fixed(pairs, statements), self.block_counter());
-            // A load whose index lacked the counter would be hoisted, and read past the end of an even depth.
-            let step = pairs + Dim::from(counter.clone());
-            let body = self.copy_vectors(block, (&first, pitch), (&step, &Dim::ONE), 1);
-            statements.push(Statement::Loop { range: Range::new(counter, Dim::ZERO, left_over), body });
+            let pairs = self.fixed(pairs, statements);
+            let body = self.copy_vectors(block, (&first, pitch), (&pairs, &Dim::ONE), 1);
+            statements.push(Statement::When { condition: left_over, body });
         }
         Vectors::Copied(first, pitch)
     }
