@@ -10,6 +10,7 @@ import fuselift
 
 assert {package.name for package in importlib.metadata.distributions()} == {"fuselift", "numpy"}
 assert all((pathlib.Path(fuselift.__file__).parent / name).exists() for name in ("py.typed", "_native.pyi"))
+assert {"LICENSE-APACHE", "LICENSE-MIT"} <= {file.name for file in importlib.metadata.files("fuselift")}
 assert importlib.metadata.entry_points(group="torch_dynamo_backends").names == {"fuselift"}
 
 x = np.arange(3.0)
