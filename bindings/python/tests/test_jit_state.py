@@ -22,7 +22,7 @@ X = floats(5)
 pytestmark = pytest.mark.filterwarnings("error")
 
 MODULE = """
-import dataclasses, functools, math, types
+import collections, dataclasses, functools, math, types
 import numpy as np
 import fuselift
 
@@ -36,6 +36,36 @@ class Config:
     @staticmethod
     def scaled(x):
         return x * scale
+
+    @classmethod
+    def get(cls, name):
+        return getattr(cls, name, 1)
+
+    @staticmethod
+    def imported():
+        import jitted_module as module
+
+        return module.scale
+
+key = "gain"
+
+class Rate(float):
+    unit = 1
+
+class Label(str):
+    __slots__ = ("weight",)
+
+class Pair(tuple):
+    unit = 1
+
+class Point(collections.namedtuple("Point", "x y")):
+    unit = 1
+
+class Node:
+    unit = 1
+
+rate, label, pair, point, nodes = Rate(2), Label("a"), Pair((1, 2)), Point(1, 2), {Node()}
+label.weight, Config.node = 1, Node()
 
 @dataclasses.dataclass
 class Layer:
@@ -97,6 +127,15 @@ CHANGES = [
     ("with_a_class(x)", ["scale = 3.0", "scale = 4.0"]),
     ("x * window(len(x))", ["window(5)[0] = 2", "window.cache_clear()"]),
     ("dataclasses.replace(layer, slope=2.0).slope * x + dataclasses.asdict(layer)['w']", ["layer.w[0] = 3"]),
+    ("x * rate * rate.unit", ["Rate.unit = 2", "rate.unit = 3", "rate.unit = np.ones(5)", "rate.unit[0] = 2"]),
+    ("x * rate.unit", ["rate.unit = rate", "rate = Rate(2)"]),
+    ("x * label.weight", ["label.weight = 2", "label = Label('a'); label.weight = 3"]),
+    ("x * pair.unit + point.unit", ["Pair.unit = 2", "pair.unit = 3", "Point.unit = 2", "point.unit = 3"]),
+    ("x * sum(node.unit for node in nodes)", ["Node.unit = 2", "[*nodes][0].unit = 3"]),
+    ("x * Config.node.unit", ["Config.node.unit = 2", "del Config.node.unit"]),
+    ("x * getattr(Config, key[:2] + 'in') + hasattr(Config, 'more')", ["Config.gain = 4", "Config.more = 0"]),
+    ("x * Config.get(key) + Config.get('more')", ["Config.gain = 4", "Config.more = 0"]),
+    ("x * Config.imported()", ["scale = 3.0"]),
     ("abs(x)", ["abs = np.negative"]),
     ("x * __import__('jitted_module').scale", ["scale = 3.0"]),
 ]
@@ -232,6 +271,12 @@ class Noise:
     def like(x):
         return np.random.rand(*x.shape)
 
+    @staticmethod
+    def imported():
+        from random import uniform
+
+        return uniform(0, 1)
+
 
 @pytest.mark.parametrize(
     "function",
@@ -241,6 +286,7 @@ class Noise:
         lambda x: x + GENERATOR.random(len(x)),
         lambda x: x + random.random(),
         lambda x: x + Noise.like(x),
+        lambda x: x + Noise.imported(),
         lambda x: x * time.perf_counter(),
         lambda x: x + next(COUNTER),
     ],
@@ -249,6 +295,14 @@ def test_what_differs_each_time_is_not_frozen(function):
     jitted = fuselift.jit(function)
     with pytest.warns(RuntimeWarning, match="traced again for each call"):
         assert len({jitted(X).tobytes() for _ in range(4)}) == 4
+
+
+@pytest.mark.filterwarnings("ignore:.*traced again")
+def test_numpys_settings_are_not_frozen():
+    jitted = fuselift.jit(lambda x: x.round(np.get_printoptions()["precision"]))
+    for precision in 1, 2:
+        with np.printoptions(precision=precision):
+            assert_same(jitted(X), X.round(precision))
 
 
 def test_decorators_recursion_and_nesting():

@@ -50,6 +50,14 @@ def compares_identities(code: CodeType) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
+def imports(code: CodeType) -> list[str]:
+    """The modules that it imports or imports from, with the dots of those that are relative."""
+    # The level is loaded first, and then the names to take.
+    triples = zip(*(_instructions(code)[first:] for first in range(3)), strict=False)
+    return ["." * level.argval + item.argval for level, _, item in triples if item.opname == "IMPORT_NAME"]
+
+
+@functools.lru_cache(maxsize=1024)
 def only_appends_to(code: CodeType, name: str) -> bool:
     """Whether each use of the name, in nested functions too, is `name.append`."""
 

@@ -4,6 +4,10 @@ Such code can read and compute whatever it likes, so a later call must find the 
 and instances, only the attributes count whose names occur in code that ran.
 """
 
+import contextlib
+import enum
+import importlib.util
+import sys
 import types
 from collections import deque
 from collections.abc import Iterable
@@ -11,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from .bytecode import compares_identities
+from .bytecode import compares_identities, imports
 from .creation import holds_data
 from .errors import is_library
 from .operands import holds_stand_ins
 from .program import Slot
-from .purity import VALUE_TYPES, is_constant, is_plain_instance, is_users
+from .purity import VALUE_TYPES, is_constant, is_plain_instance, is_users, is_written_in_python
 from .scalars import require_equal
 from .snapshot import Snapshot
 from .trace import Trace, refuse
@@ -27,10 +31,15 @@ class Pins:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._names: set[str] = set()
+        # The names that were strings, which `getattr` and `hasattr` may have been asked for.
+        self._strings: set[str] = set()
+        self._imports: set[str] = set()
         self._codes: set[tuple[types.CodeType, int]] = set()
         self._arrays: list[tuple[np.ndarray, Slot]] = []
         self._globals: set[tuple[int, str]] = set()
         self._seen: dict[int, object] = {}
+        # The values whose attributes are being pinned. One may lead back to itself.
+        self._entered: list[int] = []
         # Each object whose attributes may have been read, with those that it had when we first saw it.
         self._holders: list[tuple[Any, dict[str, Any]]] = []
         # Each container that code may have stored into, with its name and its first contents.
@@ -44,19 +53,38 @@ class Pins:
         if is_library(dict.get(space, "__name__")) or (code, id(space)) in self._codes:
             return
         self._codes.add((code, id(space)))
-        self._names.update(code.co_names, (constant for constant in code.co_consts if type(constant) is str))
-        self._take_snapshots(self._holders)
+        self._names.update(code.co_names)
+        self.may_read(*(constant for constant in code.co_consts if type(constant) is str))
         if type(space) is dict:
+            for name in imports(code):
+                # Then the import itself fails.
+                with contextlib.suppress(ImportError):
+                    self._imports.add(importlib.util.resolve_name(name, space.get("__package__")))
+            self._watch_imports()
             for name in filter(space.__contains__, code.co_names):
                 self._globals.add((id(space), name))
                 self.pin(space[name], self._trace.program.item(space, name))
             if {"open", "input", "eval", "exec", "globals", "print"} & {*code.co_names} - space.keys():
                 self._trace.distrust(f"{code.co_qualname} has side effects")
 
+    def may_read(self, *names: str) -> None:
+        """These strings may be used as the names of attributes."""
+        self._names.update(names)
+        self._strings.update(filter(str.isidentifier, names))
+        self._take_snapshots(self._holders)
+
+    def _watch_imports(self) -> None:
+        for name in sorted(self._imports):
+            while name:
+                if name in sys.modules:
+                    self.watch(sys.modules[name])
+                name = name.rpartition(".")[0]
+
     def pin(self, value: Any, source: Slot) -> None:
         program, kind = self._trace.program, type(value)
         if isinstance(value, VALUE_TYPES) or kind in (slice, set):
             require_equal(source, value.copy() if kind is set else value)
+            self._pin_beyond_equality(value, source)
         elif kind is np.ndarray and not value.dtype.hasobject:
             self._arrays.append((value, source))
             program.add("type", source, kind)
@@ -69,6 +97,34 @@ class Pins:
                 self._seen[id(value)] = value
                 self._pin_contents(value, source)
 
+    def _pin_beyond_equality(self, value: Any, source: Slot) -> None:
+        program, kind = self._trace.program, type(value)
+        if kind is str:
+            self.may_read(value)
+        elif kind in (set, frozenset):
+            for item in filter(is_plain_instance, value):
+                self.pin(item, program.unpack((item,), 1)[0])
+        elif not isinstance(value, enum.Enum):
+            self._pin_subclass(value, source)
+
+    def _pin_subclass(self, value: Any, source: Slot) -> None:
+        """The attributes that a user's subclass of a builtin type adds, to its instance and of its own."""
+        program, kind = self._trace.program, type(value)
+        if not (is_users(kind) and is_written_in_python(kind)):
+            return
+        self.watch(kind)
+        state: Any = object.__getstate__(value)
+        slot = program.call(object.__getstate__, source)
+        program.add("type", slot, type(state))
+        parts = zip(state, program.unpack(slot, 2), strict=True) if type(state) is tuple else [(state, slot)]
+        for attributes, part in parts:
+            if attributes is None:
+                program.add("is", part, None)
+            elif id(value) not in self._entered:
+                self._entered.append(id(value))
+                self._pin_contents(dict(attributes), part)
+                self._entered.pop()
+
     def _pin_contents(self, value: Any, source: Slot) -> None:
         program, kind = self._trace.program, type(value)
         if isinstance(value, dict | list | deque):
@@ -76,6 +132,7 @@ class Pins:
         if kind is list or isinstance(value, tuple):
             for item, slot in zip(value, program.unpack(source, len(value)), strict=True):
                 self.pin(item, slot)
+            self._pin_subclass(value, source)
         elif kind is dict:
             for item, slot in zip(value.values(), program.entries(source, value), strict=True):
                 self.pin(item, slot)
@@ -141,17 +198,15 @@ class Pins:
         for (_, name), snapshot in self._snapshots.items():
             if snapshot.has_changed():
                 self._trace.distrust(f"it changes what the attribute `{name}` holds")
+        # Those that code imported for the first time.
+        self._watch_imports()
         # Pinning an attribute may add a holder.
         for holder, before in self._holders:
             is_module = type(holder) is types.ModuleType
             is_known = is_module and is_library(holder.__name__)
             if not is_known:
                 self._note_assignments(holder, before)
-            if isinstance(holder, type):
-                # What it inherits, it could get for itself.
-                for name in sorted(self._names - before.keys()):
-                    if any(name in vars(base) for base in filter(is_users, holder.__mro__)):
-                        program.add("lacks", vars(holder), name)
+                self._pin_absences(holder, before)
             for name, value in (dict(vars(holder)) if is_known else before).items():
                 is_special = name.startswith("__") and name.endswith("__")
                 is_used = not is_module and _is_operator(name, value) if is_special else name in self._names
@@ -159,6 +214,14 @@ class Pins:
                     continue
                 if not (is_known and is_constant(value)):
                     self.pin(value, program.item(vars(holder), name))
+
+    def _pin_absences(self, holder: Any, before: dict[str, Any]) -> None:
+        """It could get for itself what it inherits, and what it was asked for in vain."""
+        bases = [*filter(is_users, (holder if isinstance(holder, type) else type(holder)).__mro__)]
+        asked = self._strings if {"getattr", "hasattr"} & self._names else set()
+        for name in sorted(self._names - before.keys()):
+            if name in asked or any(name in vars(base) for base in bases):
+                self._trace.program.add("lacks", vars(holder), name)
 
     def take_back_stored_arrays(self) -> None:
         """A real container would be left with a stand-in, which is of no use after the trace."""

@@ -27,8 +27,12 @@ _PURE_PACKAGES = {
     *("enum", "copy", "numbers", "fractions", "decimal", "string", "re", "contextlib", "warnings", "logging"),
     *("abc", "types", "statistics", "bisect", "heapq", "numpy", "scipy", "ml_dtypes", "fuselift"),
 }
-_IMPURE_MODULES = ("numpy.random", "scipy.stats", "scipy.io", "scipy.sparse")
-_IMPURE_NAMES = {"input", "eval", "exec", "globals", "datetime64", "memmap", "fromfile", "fromregex", "genfromtxt"}
+_IMPURE_MODULES = ("numpy.random", "numpy.matlib", "scipy.stats", "scipy.io", "scipy.sparse", "scipy.cluster")
+_IMPURE_NAMES = {
+    *("input", "eval", "exec", "globals", "datetime64", "memmap", "fromfile", "fromregex", "genfromtxt"),
+    # These read a library's settings.
+    *("get_printoptions", "array2string", "array_str", "array_repr", "geterr", "geterrcall", "getbufsize", "getcontext"),
+}
 
 
 def is_constant(value: Any) -> bool:
@@ -65,11 +69,11 @@ def is_users(value: Any) -> bool:
 def is_plain_instance(value: Any) -> bool:
     """Whether all its state is in attributes."""
     bases = type(value).__mro__[:-1]
-    is_plain = all(base is types.SimpleNamespace or _is_written_in_python(base) for base in bases)
+    is_plain = all(base is types.SimpleNamespace or is_written_in_python(base) for base in bases)
     return is_plain and (is_users(type(value)) or type(value).__name__ in ("SimpleNamespace", "Namespace"))
 
 
-def _is_written_in_python(kind: type) -> bool:
+def is_written_in_python(kind: type) -> bool:
     heap_type, immutable_type = 1 << 9, 1 << 8
     has_native_constructor = isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
     return kind.__flags__ & (heap_type | immutable_type) == heap_type and not has_native_constructor

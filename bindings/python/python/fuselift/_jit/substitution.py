@@ -15,7 +15,7 @@ from .methods import python_number
 from .operands import as_array, is_float
 from .selection import Selection
 from .shapes import axes_of
-from .trace import current
+from .trace import active, current
 from .tracer import Tracer, length, new_result, read
 
 _MATH_UFUNCS = {
@@ -83,6 +83,17 @@ def _len(sized: Any, /) -> Any:
 @substitutes(builtins.print)
 def _print(*args: Any, **kwargs: Any) -> None:
     current().watcher.effects.call(print, args, kwargs)
+
+
+def _by_name(original: Function, owner: Any, name: Any, /, *default: Any) -> Any:
+    """`getattr` or `hasattr`, with a name that may occur in no code."""
+    if active.trace is not None and type(name) is str:
+        active.trace.watcher.pins.may_read(name)
+    return original(owner, name, *default)
+
+
+substitutes(getattr)(functools.partial(_by_name, getattr))
+substitutes(hasattr)(functools.partial(_by_name, hasattr))
 
 
 def _type(*args: Any, **kwargs: Any) -> Any:

@@ -92,7 +92,10 @@ class Watcher:
         elif isinstance(value, tuple) and (kind is tuple or hasattr(kind, "_fields")):
             program.add("type", source, kind)
             self.pins.watch(kind)
-            return tuple.__new__(kind, map(self.wrap, value, program.unpack(source, len(value))))
+            stand_in = tuple.__new__(kind, map(self.wrap, value, program.unpack(source, len(value))))
+            if kind.__dictoffset__:
+                stand_in.__dict__ = self._attribute(value, source, "__dict__")
+            return stand_in
         elif kind is list or (kind in (dict, OrderedDict) and all(map(_is_key, value))):
             return self._container(value, source)
         elif kind is types.MethodType and _is_traceable(value.__func__):
