@@ -60,6 +60,22 @@ def test_a_write_through_a_reshape_is_never_guessed():
         fuselift.jit(function_of("x[0, ::2].ravel()[0] = 7"))(x, None)
 
 
+@pytest.mark.parametrize(
+    "array",
+    [
+        "np.array(x, order='F')",
+        "np.asarray(x, order='F')",
+        "x.astype(float, order='F')",
+        "x.T.astype(float, order='C', copy=False)",
+        "x.copy('F') * 2",
+        "np.add(x, 1, order='F')",
+    ],
+)
+def test_a_write_that_depends_on_an_order_is_refused(array):
+    with pytest.raises(fuselift.TraceError, match="strides"):
+        fuselift.jit(function_of(f"z = {array}; z.ravel()[1] = 7; return z + 0"))(floats(4, 6), None)
+
+
 @pytest.mark.parametrize("body", ["x += 1; return y * 2", "x += y", "x *= 2; y += x", "x[0] = 5; y[1] = x[1] + y[0]"])
 def test_arguments_that_overlap(body):
     function = function_of(body)

@@ -9,7 +9,7 @@ from .dispatch import StandIn, implements
 from .operands import as_array, as_operand, assign, delivered, is_float, is_weak, name_of, promoted, value_as
 from .scalars import example
 from .shapes import broadcast_all
-from .tracer import Kind, Tracer, new_array, new_result, read
+from .tracer import Kind, Tracer, new_array, new_array_in_order, new_result, read
 
 implements(np.real)(as_array)
 implements(np.imag)(np.zeros_like)
@@ -116,9 +116,7 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Tracer:
 
 @implements(np.copy)
 def copy(a: Any, order: str = "K", subok: bool = False) -> Tracer:
-    result = new_array(read(as_array(a)), is_row_major=order == "C")
-    result._storage.is_row_major &= order != "F"
-    return result
+    return new_array_in_order(read(as_array(a)), order)
 
 
 @implements(np.copyto)

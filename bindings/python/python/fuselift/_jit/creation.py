@@ -16,7 +16,7 @@ from .scalars import dim, dims, example
 from .selection import Selection
 from .shapes import as_shape, common_shape
 from .trace import Lifting, current
-from .tracer import Kind, TracedData, Tracer, new_array, new_result
+from .tracer import Kind, TracedData, Tracer, new_array, new_array_in_order, new_result
 from .views import Reshaped
 
 
@@ -57,10 +57,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", devic
         dtype = as_array(fill_value).dtype if holds_stand_ins(fill_value) else np.asarray(fill_value).dtype
     if not is_supported(dtype):
         return None
-    result = new_array(assignable(value_as(fill_value, dtype), checked_shape(shape)), is_row_major=order == "C")
-    current().is_all_row_major &= order != "F"
-    result._storage.is_row_major &= order != "F"
-    return result
+    return new_array_in_order(assignable(value_as(fill_value, dtype), checked_shape(shape)), order)
 
 
 @implements(np.full_like)
@@ -100,9 +97,11 @@ def array(object: Any, dtype: Any = None, *, copy: bool | None = True, order: An
     given = as_array(object)
     is_shared = not copy and given._kind is Kind.ARRAY and (dtype is None or given.dtype == dtype)
     if not is_shared:
-        given = new_array(value_as(given, given.dtype if dtype is None else dtype), is_row_major=order == "C")
+        given = new_array_in_order(value_as(given, given.dtype if dtype is None else dtype), order)
     elif order == "C":
         given = shared_if_contiguous(given, Reshaped(tuple(dims(given.shape))))
+    elif order == "F":
+        given = array(given.T, copy=None, order="C").T
     return given[(None,) * (options["ndmin"] - given.ndim)] if options.get("ndmin", 0) > given.ndim else given
 
 

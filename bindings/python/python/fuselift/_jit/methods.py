@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .creation import array
 from .dispatch import Function, dispatch
 from .operands import assign, is_float, name_of, value_as
 from .trace import refuse
@@ -31,6 +32,8 @@ def _astype(
 ) -> Any:
     if not np.can_cast(self.dtype, dtype, casting):
         raise TypeError(f"cannot cast {self.dtype} to {np.dtype(dtype)} with the casting rule {casting!r}")
+    if order in ("C", "F") and self.ndim > 0:
+        return array(self, dtype, copy=copy or None, order=order)
     return np.astype(self, dtype, copy=copy)
 
 
@@ -52,12 +55,12 @@ def _item(self: Any, *index: Any) -> Tracer:
     return python_number(element, bool if self.dtype == bool else float if is_float(read(self)) else int)
 
 
-def python_number(array: Any, kind: type) -> Tracer:
-    """`float(array)`, `int(array)` or `bool(array)`."""
-    if array.ndim != 0:
+def python_number(x: Any, kind: type) -> Tracer:
+    """`float(x)`, `int(x)` or `bool(x)`."""
+    if x.ndim != 0:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
-    dtype = np.uint64 if kind is int and array.dtype == np.uint64 else kind
-    return new_result(value_as(array, dtype), Kind.PYTHON_SCALAR)
+    dtype = np.uint64 if kind is int and x.dtype == np.uint64 else kind
+    return new_result(value_as(x, dtype), Kind.PYTHON_SCALAR)
 
 
 def _round(self: Any, digits: int | None = None) -> Any:

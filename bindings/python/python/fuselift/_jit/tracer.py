@@ -145,6 +145,12 @@ def new_array(value: Value, is_row_major: bool = False) -> Tracer:
     return Tracer(Storage(trace, value, is_row_major or trace.is_all_row_major))
 
 
+def new_array_in_order(value: Value, order: Any) -> Tracer:
+    """As `new_array`, for NumPy's argument `order`."""
+    current().is_all_row_major &= order != "F"
+    return new_array(value, is_row_major=order == "C")
+
+
 def new_result(value: Value, kind: Kind = Kind.NUMPY_SCALAR) -> Tracer:
     """As `new_array`, but a scalar if it has no axis."""
     result = new_array(value)

@@ -39,6 +39,7 @@ def call(ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, **op
         out = None  # `+=` on a scalar makes a new one
 
     operands = [as_operand(x) for x in inputs]
+    current().is_all_row_major &= options.get("order") != "F"
     values = _shared_results(ufunc, operands) if not options else _results(ufunc, operands, **options)
     kind = Kind.PYTHON_SCALAR if ufunc in _OPERATORS and all(map(is_weak, operands)) else Kind.NUMPY_SCALAR
     results = [new_result(value, kind) for value in values]
