@@ -13,7 +13,7 @@ use crate::error::guarded;
 pub type Counters = (usize, usize, usize, Vec<String>);
 
 #[pyclass(frozen, module = "fuselift._native")]
-pub struct Report(pub fuselift::check::Report);
+pub struct Report(pub fuselift::CheckReport);
 
 impl Report {
     pub fn of(py: Python<'_>, executable: &fuselift::Executable, inputs: &[View]) -> PyResult<Report> {

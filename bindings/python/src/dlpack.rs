@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use fuselift::DType;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCapsule};
@@ -71,8 +71,16 @@ fn export<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let Some(method) = object.getattr_opt(intern!(py, "__dlpack__"))? else {
         return Err(PyTypeError::new_err(format!("expected an array, not {}", object.get_type().name()?)));
     };
-    match method.call((), Some(&[(intern!(py, "max_version"), (MAJOR_VERSION, 0))].into_py_dict(py)?)) {
+    let exported = match method.call((), Some(&[(intern!(py, "max_version"), (MAJOR_VERSION, 0))].into_py_dict(py)?)) {
         Err(error) if error.is_instance_of::<PyTypeError>(py) => method.call0(),
+        exported => exported,
+    };
+    match exported {
+        // PyTorch raises it for a tensor that requires a gradient.
+        Err(error) if error.is_instance_of::<PyBufferError>(py) => {
+            let (name, reason) = (object.get_type().name()?, error.value(py));
+            Err(PyTypeError::new_err(format!("fuselift cannot borrow this {name}: {reason}")))
+        }
         exported => exported,
     }
 }

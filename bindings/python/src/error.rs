@@ -29,6 +29,11 @@ pub fn exception(error: Error) -> PyErr {
     }
 }
 
+/// Whether the message is that of a kernel which met an index out of range.
+pub fn is_about_an_index(message: &str) -> bool {
+    message.contains("index is out of range")
+}
+
 /// The entry of `table` with this name, or an error that lists the names.
 pub fn one_of<T>(what: &str, name: &str, table: impl IntoIterator<Item = (&'static str, T)>) -> PyResult<T> {
     let mut names = Vec::new();

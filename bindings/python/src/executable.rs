@@ -1,6 +1,6 @@
 //! A compiled graph, called on arrays.
 
-use fuselift::{Backend, CompileOptions, FeatureSet, Result, Stage, View, ViewMut};
+use fuselift::{Backend, CompileOptions, FeatureSet, Result, View, ViewMut};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
@@ -106,11 +106,6 @@ impl Executable {
         Ok(Executable { compiled, brief_extent: brief_extent(graph) })
     }
 
-    #[getter]
-    fn kernel_count(&self) -> usize {
-        self.compiled.kernel_count()
-    }
-
     /// Runs it, into new NumPy arrays.
     fn call<'py>(&self, py: Python<'py>, inputs: Vec<Bound<'py, PyAny>>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let arrays = self.borrow_inputs(&inputs)?;
@@ -129,30 +124,10 @@ impl Executable {
         self.run(py, &inputs, |compiled| compiled.call_into(&inputs, outputs))
     }
 
-    fn output_shapes(&self, inputs: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<Vec<usize>>> {
-        let arrays = self.borrow_inputs(&inputs)?;
-        let inputs = views(&arrays)?;
-        guarded(|| self.compiled.output_shapes(&inputs))
-    }
-
     /// Reports on the kernels of a call on these inputs.
     #[pyo3(signature = (*inputs, timing = true))]
     fn explain(&self, py: Python<'_>, inputs: Vec<Bound<'_, PyAny>>, timing: bool) -> PyResult<Explanation> {
         let arrays = self.borrow_inputs(&inputs)?;
         Explanation::of(py, &self.compiled, &views(&arrays)?, timing)
-    }
-
-    /// A stage as text. Those from `schedule` to `asm` need the inputs of a call.
-    #[pyo3(signature = (stage, inputs = Vec::new()))]
-    fn dump(&self, stage: &str, inputs: Vec<Bound<'_, PyAny>>) -> PyResult<String> {
-        let arrays = self.borrow_inputs(&inputs)?;
-        self.stage_text(stage, &views(&arrays)?)
-    }
-}
-
-impl Executable {
-    pub fn stage_text(&self, stage: &str, inputs: &[View]) -> PyResult<String> {
-        let stage = one_of("stage", stage, Stage::ALL.iter().map(|&stage| (stage.name(), stage)))?;
-        guarded(|| self.compiled.dump(stage, inputs))
     }
 }

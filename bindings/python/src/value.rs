@@ -31,10 +31,6 @@ fn unknown(name: &str) -> Error {
     Error::new(ErrorKind::InvalidInput, format!("there is no such op as {name:?}"))
 }
 
-fn optional<'b>(open: Open<'b>, value: Option<&Value>) -> Result<Option<ir::Value<'b>>> {
-    value.map(|value| open.get(value)).transpose()
-}
-
 #[pymethods]
 impl Value {
     #[getter]
@@ -75,7 +71,6 @@ impl Value {
                 "gelu_tanh" => x.gelu_tanh(),
                 "silu" => x.silu(),
                 "softplus" => x.softplus(),
-                "hard_swish" => x.hard_swish(),
                 "stop_gradient" => x.stop_gradient(),
                 _ => x.unary(UnaryOp::from_name(name).ok_or_else(|| unknown(name))?),
             })
@@ -127,24 +122,12 @@ impl Value {
         })
     }
 
-    fn variance(&self, axes: Vec<i64>, keepdims: bool, correction: u32) -> PyResult<Value> {
-        self.then(|x, _| Ok(x.variance(&axes, keepdims, correction)))
-    }
-
     fn softmax(&self, axes: Vec<i64>) -> PyResult<Value> {
         self.then(|x, _| Ok(x.softmax(&axes)))
     }
 
     fn log_softmax(&self, axes: Vec<i64>) -> PyResult<Value> {
         self.then(|x, _| Ok(x.log_softmax(&axes)))
-    }
-
-    fn layer_norm(&self, axes: Vec<i64>, scale: Option<&Value>, bias: Option<&Value>, epsilon: f64) -> PyResult<Value> {
-        self.then(|x, open| Ok(x.layer_norm(&axes, optional(open, scale)?, optional(open, bias)?, epsilon)))
-    }
-
-    fn rms_norm(&self, axes: Vec<i64>, scale: Option<&Value>, epsilon: f64) -> PyResult<Value> {
-        self.then(|x, open| Ok(x.rms_norm(&axes, optional(open, scale)?, epsilon)))
     }
 
     fn matmul(&self, other: &Value) -> PyResult<Value> {
@@ -161,10 +144,6 @@ impl Value {
 
     fn broadcast_to(&self, shape: Vec<Size>) -> PyResult<Value> {
         self.then(|x, _| Ok(x.broadcast_to(shape)))
-    }
-
-    fn broadcast_with(&self, shape: Vec<Size>) -> PyResult<Value> {
-        self.then(|x, _| Ok(x.broadcast_with(shape)))
     }
 
     fn transpose(&self, permutation: Vec<i64>) -> PyResult<Value> {

@@ -83,6 +83,15 @@ def test_a_dlpack_tensor_of_another_dtype():
         fuselift.jit(lambda x: x + 1)(Tensor(X + 1j))
 
 
+def test_a_tensor_that_will_not_lend_its_memory():
+    class Tracked:
+        def __dlpack__(self, **options):
+            raise BufferError("use tensor.detach()")
+
+    with pytest.raises(TypeError, match="`x`.*Tracked.*detach"):
+        fuselift.jit(lambda x: x + 1)(Tracked())
+
+
 def test_dlpack_tensors_that_overlap():
     def function(a, b):
         a += 1

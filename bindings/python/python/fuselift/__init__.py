@@ -46,3 +46,9 @@ __all__ = [
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]
+
+# Pickles and tracebacks then use the public names, which stay when a private module moves.
+for _name in __all__:
+    if _name not in ("Explanation", "__version__"):
+        globals()[_name].__module__ = __name__
+del _name

@@ -12,8 +12,6 @@ from . import _native
 class CheckReport:
     """What a call beside the interpreter has found. It prints as `fuselift check` does."""
 
-    __module__ = "fuselift"
-
     def __init__(self, report: _native.Report) -> None:
         self._report = report
 
@@ -40,7 +38,7 @@ class CheckReport:
         return self._report.text().rstrip()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Statistics:
     """How often new code was needed, and why. Warm calls count nothing."""
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fuselift::{View, ViewMut};
+use fuselift::{Stage, View, ViewMut};
 use pyo3::exceptions::{PyIndexError, PyRuntimeError, PyValueError};
 use pyo3::gc::{PyTraverseError, PyVisit};
 use pyo3::prelude::*;
@@ -14,7 +14,7 @@ use super::steps::{Operand, Steps};
 use crate::arrays::{Array, to_numpy};
 use crate::check::{Counters, Report, counters};
 use crate::dtypes;
-use crate::error::guarded;
+use crate::error::{guarded, is_about_an_index, one_of};
 use crate::executable::Executable;
 use crate::explain::Explanation;
 
@@ -155,7 +155,7 @@ fn array_at<'a, 'py>(inputs: &'a [Input<'py>], position: usize) -> PyResult<&'a 
 #[cold]
 fn with_index_error(py: Python<'_>, error: PyErr) -> PyErr {
     let message = error.value(py).to_string();
-    let is_bad_index = error.is_instance_of::<PyValueError>(py) && message.contains("index is out of range");
+    let is_bad_index = error.is_instance_of::<PyValueError>(py) && is_about_an_index(&message);
     if is_bad_index { BadIndex::new_err(message) } else { error }
 }
 
@@ -213,7 +213,8 @@ impl Variant {
 
     /// A stage as text, for a call that the trace is right for.
     fn dump(&self, stage: &str, args: &Bound<'_, PyTuple>, kwargs: &Bound<'_, PyDict>) -> PyResult<String> {
-        self.with_views(args, kwargs, |executable, views| executable.stage_text(stage, views))
+        let stage = one_of("stage", stage, Stage::ALL.iter().map(|&stage| (stage.name(), stage)))?;
+        self.with_views(args, kwargs, |executable, views| guarded(|| executable.compiled.dump(stage, views)))
     }
 
     /// Reports on the kernels of a call that the trace is right for. It writes no argument.

@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::TorchHost;
 use crate::arrays::Array;
-use crate::error::guarded;
+use crate::error::{guarded, is_about_an_index};
 use crate::executable::views;
 use crate::explain::explain_if_asked;
 use crate::graph::Graph;
@@ -58,7 +58,7 @@ impl TorchKernel {
         let (executable, outputs) = (self.on_threads(threads)?, outputs.as_mut_slice());
         let call = || explain_if_asked(&executable, &inputs).and_then(|()| executable.call_into(&inputs, outputs));
         match guarded(|| Ok(py.detach(call)))? {
-            Err(error) if error.message().contains("index is out of range") => {
+            Err(error) if is_about_an_index(error.message()) => {
                 Err(PyErr::from_type(host.index_error.bind(py).clone(), error.message().to_owned()))
             }
             outcome => guarded(|| outcome),

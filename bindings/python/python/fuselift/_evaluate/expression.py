@@ -110,7 +110,8 @@ def _compile(text: str, casting: str) -> tuple[list[str], Jitted]:
     try:
         pending: list[ast.AST | _Call] = [ast.parse(text.strip(), mode="eval").body]
     except (SyntaxError, RecursionError, MemoryError) as error:
-        raise ValueError(f"cannot parse the expression {text[:200]!r}: {error or 'it is nested too deeply'}") from None
+        problem = error if isinstance(error, SyntaxError) else "it is nested too deeply"
+        raise ValueError(f"cannot parse the expression {text[:200]!r}: {problem}") from None
     steps: list[Any] = []
     while pending:
         node = pending.pop()

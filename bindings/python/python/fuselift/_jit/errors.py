@@ -10,8 +10,6 @@ LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "ml_dtypes", "fuselift"
 class TraceError(TypeError, NotImplementedError):
     """A jitted function did something that cannot be compiled."""
 
-    __module__ = "fuselift"
-
 
 class BadIndex(IndexError, ValueError):
     """An index is out of range or malformed."""

@@ -15,7 +15,7 @@ from .tracer import Kind, Tracer, new_array, new_result, read
 from .watcher import Transformed, Watcher
 
 
-def grad(function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, with_value: bool = False) -> Jitted:
+def grad(function: Callable[..., Any], /, argnums: int | Sequence[int] = 0, *, with_value: bool = False) -> Jitted:
     """The gradient of a function that returns one float, as a jitted function of the same arguments.
 
     `argnums` is the position of the argument to differentiate by, or several for a tuple of gradients. Each is a

@@ -26,9 +26,10 @@ MAX_VARIANTS = 64
 
 
 class Jitted(Dispatcher, Transformed):
-    """A function that runs as fused native code. Call it as the original, or with `out=` too."""
+    """A function that runs as fused native code. Call it as the original, or with `out=` too.
 
-    __module__ = "fuselift"
+    `jit` and `grad` make one. The constructor is private.
+    """
 
     def __init__(self, function: Callable[..., Any] | shipping.Source, options: dict[str, Any]) -> None:
         if isinstance(function, shipping.Source):

@@ -19,7 +19,8 @@ def statistics(variants: Sequence[Variant], retraces: Iterable[str]) -> Statisti
         *counters, reasons = variant.statistics()
         totals = [total + count for total, count in zip(totals, counters, strict=True)]
         recompiles += (_in_users_terms(reason, variant.recipe.before) for reason in reasons)
-    return Statistics(totals[0], totals[1], totals[2], recompiles)
+    misses, cache_hits, compiles = totals
+    return Statistics(misses=misses, cache_hits=cache_hits, compiles=compiles, recompiles=recompiles)
 
 
 def why_none_admits(variants: Sequence[Variant], args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:

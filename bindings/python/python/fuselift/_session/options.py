@@ -51,7 +51,7 @@ class Settings:
     dimensions: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class SessionOptions:
     """How to load a model. A session reads them once, when it is made."""
 

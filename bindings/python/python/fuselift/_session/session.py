@@ -31,7 +31,7 @@ class NodeArg:
     shape: list[int | str | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelMetadata:
     producer_name: str
     domain: str
@@ -129,7 +129,8 @@ class InferenceSession:
         return CheckReport(self._session.check(output_names, as_dict(input_feed), self._convert))
 
     def statistics(self) -> Statistics:
-        return Statistics(*self._session.statistics())
+        misses, cache_hits, compiles, recompiles = self._session.statistics()
+        return Statistics(misses=misses, cache_hits=cache_hits, compiles=compiles, recompiles=recompiles)
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
