@@ -28,6 +28,19 @@ pub fn replace(files: &[(&Path, &[&[u8]])]) -> Result<()> {
     drafts.iter().try_for_each(|draft| fs::rename(&draft.own, &draft.of).map_err(|cause| failure(&draft.of, cause)))
 }
 
+/// The file that a path leads to, which need not exist yet.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match path.read_link() {
+            Ok(target) => path = path.parent().unwrap_or(Path::new("")).join(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(io::Error::other("its symbolic links go round in a circle"))
+}
+
 struct Draft {
     own: PathBuf,
     of: PathBuf,
@@ -44,7 +57,7 @@ impl Draft {
         if path.metadata().is_ok_and(|existing| !existing.is_file()) {
             return write(&File::options().write(true).open(path)?).map(|()| None);
         }
-        let of = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let of = behind_links(path)?;
         // A process that was killed may have left a draft, and in a container it had our number.
         let (own, file) = loop {
             let own = of.with_file_name(format!(

@@ -3,8 +3,7 @@
 use fuselift_ir::Dim;
 use rustc_hash::FxHashSet;
 
-use super::reach::value_in;
-use crate::indexing::{Linear, SMALL, as_axis, mentions};
+use crate::indexing::{Linear, SMALL, as_axis, mentions, value_in};
 use crate::kernel::{Expr, ExprId, Memory, Place};
 use crate::schedule::{Schedule, Statement, Sweep};
 

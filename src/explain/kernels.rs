@@ -11,9 +11,9 @@ use super::demand::tensors_of;
 use super::limits::Limit;
 use super::names::Names;
 use super::outline::{Kind, Outline, Unit};
-use super::reach::value_in;
 use super::tally::{Sample, Tally, deciding_arguments};
 use crate::compile::passes::{CodeFacts, Layout};
+use crate::indexing::value_in;
 use crate::kernel::{Argument, Nest, Storage};
 use crate::runtime::{Executable, View};
 

@@ -3,7 +3,7 @@
 use fuselift_ir::{BinaryOp, Dim};
 use rustc_hash::FxHashMap;
 
-use crate::indexing::{Linear, as_argument, as_axis};
+use crate::indexing::{Linear, as_argument, as_axis, value_in};
 use crate::kernel::{Expr, ExprId, Expressions, Nest};
 
 /// A bit for each axis.
@@ -20,11 +20,6 @@ pub struct Reach<'a> {
     regions: FxHashMap<ExprId, Region>,
     /// Operands first.
     pub live: Vec<ExprId>,
-}
-
-/// The value of a size or a stride in a launch.
-pub fn value_in(dim: &Dim, arguments: &[i64]) -> Option<i64> {
-    dim.evaluate(&|symbol| arguments.get(as_argument(symbol)?).copied())
 }
 
 impl<'a> Reach<'a> {

@@ -45,7 +45,7 @@ impl Fuser<'_> {
             self.next_binder = groups.len();
         }
         let mut own = Group::default();
-        (own.opaque, own.level) = (Some(node), waiting.iter().map(|&group| groups[group].level + 1).max().unwrap_or(0));
+        (own.apart, own.level) = (Some(node), waiting.iter().map(|&group| groups[group].level + 1).max().unwrap_or(0));
         waiting.into_iter().for_each(|group| groups[group].loads_from(own.level));
         let whole = Use { group: groups.len(), index: Index::default(), piece: None };
         groups.push(own);

@@ -25,8 +25,8 @@ pub struct Group {
     pub members: Vec<NodeId>,
     /// It then has no other reduction, and stores nothing but functions of the contraction's rows.
     pub(super) has_contraction: bool,
-    /// The opaque node that it stands for while groups are formed; it then has nothing else.
-    pub(super) opaque: Option<NodeId>,
+    /// The node, set apart, that it stands for while groups are formed; it then has nothing else.
+    pub(super) apart: Option<NodeId>,
     /// Groups run from the highest level down to 0.
     pub(super) level: usize,
     /// The lowest level that it loads from.
@@ -58,7 +58,7 @@ impl Group {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.opaque.is_some() || self.size.is_full()
+        self.apart.is_some() || self.size.is_full()
     }
 
     /// Whether it can take another value.

@@ -32,7 +32,7 @@ pub struct Fusion {
     /// In an order in which they can run.
     pub groups: Vec<Group>,
     /// Each node that is set apart, in running order, with the number of groups that run before it.
-    pub callbacks: Vec<(usize, NodeId)>,
+    pub apart: Vec<(usize, NodeId)>,
     pub layouts: Layouts,
     /// For each node, the group that stores it for others to load.
     homes: Vec<Option<u32>>,
@@ -71,7 +71,7 @@ pub fn fuse(graph: &Graph, enabled: bool) -> Fusion {
         next_binder: 0,
         fusion: Fusion {
             groups: Vec::new(),
-            callbacks: Vec::new(),
+            apart: Vec::new(),
             layouts: Layouts::of(graph),
             homes: vec![None; graph.len()],
             outputs,
@@ -147,7 +147,7 @@ impl Fuser<'_> {
     }
 
     fn feeds_callback(&self, uses: &[Use]) -> bool {
-        uses.iter().any(|used| self.fusion.groups[used.group].opaque.is_some())
+        uses.iter().any(|used| self.fusion.groups[used.group].apart.is_some())
     }
 
     /// The distinct uses, in their groups' present axes.
@@ -166,8 +166,8 @@ fn in_running_order(mut fusion: Fusion) -> Fusion {
     let mut numbered: Vec<(usize, Group)> = std::mem::take(&mut fusion.groups).into_iter().enumerate().collect();
     numbered.sort_by_key(|(number, group)| std::cmp::Reverse((group.level, *number)));
     for (_, group) in numbered {
-        match group.opaque {
-            Some(node) => fusion.callbacks.push((fusion.groups.len(), node)),
+        match group.apart {
+            Some(node) => fusion.apart.push((fusion.groups.len(), node)),
             // It has joined a chain.
             None if group.roots.is_empty() => {}
             None => fusion.groups.push(group.finished()),

@@ -13,9 +13,9 @@ use crate::lines::Line;
 impl Fusion {
     /// Its groups are the kernels from the number `first` on.
     pub fn lines(&self, graph: &Graph, first: usize) -> Vec<Line> {
-        let (mut lines, mut callbacks) = (Vec::new(), self.callbacks.iter().peekable());
+        let (mut lines, mut apart) = (Vec::new(), self.apart.iter().peekable());
         for number in 0..=self.groups.len() {
-            while let Some(&(_, node)) = callbacks.next_if(|(before, _)| *before == number) {
+            while let Some(&(_, node)) = apart.next_if(|(before, _)| *before == number) {
                 let title = if let Op::Opaque(_) = graph.op(node) { "callback:" } else { "by itself:" };
                 lines.extend([Line::new(0, title, &[]), node_line(graph, node)]);
             }

@@ -112,12 +112,13 @@ fn replaces_no_file_that_it_reads() {
 #[cfg(unix)]
 fn writes_through_links_and_into_pipes() {
     let folder = Folder::new();
-    for (link, target) in [("y.npy", "kept.npy"), ("page.html", "kept.html")] {
-        folder.write(target, "old");
+    folder.write("kept.npy", "old");
+    for (link, target) in [("y.npy", "kept.npy"), ("page.html", "kept.html"), ("circle.html", "circle.html")] {
         std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
     }
     std::os::unix::fs::symlink("/dev/stdout", folder.path("trace.json")).unwrap();
     assert!(folder.succeeds(&format!("{RUN_ADD} --output-dir . --profile trace.json")).contains("\"nodes\""));
     folder.succeeds("explain add.fl --no-timing --html page.html");
     assert!(folder.read("kept.npy").starts_with(b"\x93NUMPY") && folder.read("kept.html").starts_with(b"<!"));
+    folder.fails("explain add.fl --no-timing --html circle.html", 1, "go round in a circle");
 }

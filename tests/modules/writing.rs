@@ -144,6 +144,7 @@ fn a_file_that_is_replaced_keeps_its_permissions() -> Result<()> {
 #[test]
 fn what_cannot_be_written_is_refused_by_name() -> Result<()> {
     let refused = |graphs: &[Graph], options: ExportOptions| Module::serialize(graphs, &options);
+    assert_fails(refused(&[], few()), ErrorKind::InvalidInput, "no function to compile");
     let twice = [functions(SOFTMAX), functions(SOFTMAX)].concat();
     assert_fails(refused(&twice, few()), ErrorKind::InvalidInput, "two functions are called `normalise`");
     let example = few().example(&[("batch", 2)]);

@@ -84,6 +84,9 @@ impl ExportOptions {
 
     /// An error unless the functions have distinct names, and each dimension of an example is in one of them.
     pub(crate) fn check(&self, functions: &[Graph]) -> Result<()> {
+        if functions.is_empty() {
+            return Err(invalid("there is no function to compile".into()));
+        }
         let signatures = || functions.iter().map(Graph::signature);
         for (position, signature) in signatures().enumerate() {
             if signatures().take(position).any(|earlier| earlier.name == signature.name) {

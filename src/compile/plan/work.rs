@@ -28,7 +28,7 @@ pub fn type_of(graph: &Graph, tensor: Storage) -> TensorType {
 
 impl Part {
     pub fn in_running_order(&self) -> Vec<Work> {
-        let nodes = self.fusion.callbacks.iter().map(|&(kernels_before, node)| (kernels_before, Work::Node(node)));
+        let nodes = self.fusion.apart.iter().map(|&(kernels_before, node)| (kernels_before, Work::Node(node)));
         let mut order: Vec<_> =
             nodes.chain((0..self.bindings.len()).map(|group| (group, Work::Kernel(group)))).collect();
         order.sort_by_key(|(kernels_before, _)| *kernels_before);
