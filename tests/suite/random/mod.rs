@@ -79,10 +79,11 @@ fn is_valid(example: &Example) -> bool {
     example.inputs().is_ok_and(|inputs| interpret(&example.graph, &inputs).is_ok())
 }
 
-/// The example with one size changed, so that it may or may not fit the same code.
+/// The example with one size changed, so that it may or may not fit the same code. Checking that
+/// takes as long as a new graph does, so only one seed in four has it.
 fn resized(example: &Example, seed: u64) -> Option<Example> {
     let (mut random, mut resized) = (Rng::with_seed(seed), example.clone());
-    let size = random.choice(resized.sizes.values_mut())?;
+    let size = random.choice(resized.sizes.values_mut()).filter(|_| random.usize(..4) == 0)?;
     *size = random.choice([*size + 1, *size + 2, size.saturating_sub(1), *size / 2, *size * 2, *size * 3 / 4])?;
     Some(resized).filter(is_valid)
 }

@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-/// A multiple of every supported system's page size.
-const PAGE: usize = 16 << 10;
+/// A multiple of the system's page size.
+const PAGE: usize = if cfg!(target_arch = "x86_64") { 4 << 10 } else { 64 << 10 };
 
 /// Zeroed bytes that begin and end at a page boundary. Only Unix has the guards.
 pub struct Guarded {
