@@ -24,7 +24,7 @@ pub fn example_with_flow(seed: u64) -> Example {
 fn generate(seed: u64, has_flow: bool) -> Example {
     let builder = Builder::new(&format!("seed_{seed}"));
     let mut random = Rng::with_seed(seed);
-    let is_large = random.usize(..16) == 0 && !has_flow;
+    let is_large = random.usize(..16) == 0 && !has_flow && super::is_thorough(seed);
     let mut generator = Generator {
         builder: &builder,
         most_elements: if is_large { 300_000 } else { 4000 },

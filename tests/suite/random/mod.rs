@@ -29,11 +29,13 @@ fn random_graphs_agree_with_the_interpreter() {
         eprint!("{seed} ");
         let targets = Target::with_module();
         let (example, target) = (any_example(seed), targets[(seed + seed / 6) as usize % targets.len()]);
+        let target = if is_thorough(seed) { target } else { target.without_peer() };
         let report = match check(&example, target) {
             Err(error) => {
                 let shrunk = shrink::shrink(example, |smaller| is_valid(smaller) && check(smaller, target).is_err());
                 format!("{}\n\n{shrunk}", check(&shrunk, target).err().unwrap_or(error))
             }
+            Ok(()) if !is_thorough(seed) => return None,
             Ok(()) => {
                 let next = resized(&example, seed)?;
                 let error = catching(|| check_next_call(&example, &next, target)).err()?;
@@ -67,6 +69,12 @@ pub fn seeds() -> std::ops::Range<u64> {
     first..first + setting("FUSELIFT_TEST_COUNT", DEFAULT_COUNT)
 }
 
+/// Whether the graph may be large, and is tried on a second target and with a second size. That takes
+/// nearly three times as long, so a long run spends most of its time on other graphs instead.
+fn is_thorough(seed: u64) -> bool {
+    seed < 10 * DEFAULT_COUNT || Rng::with_seed(!seed).usize(..8) == 0
+}
+
 fn any_example(seed: u64) -> Example {
     if seed % 11 == 10 { generate::example_with_flow(seed) } else { generate::example(seed) }
 }
@@ -79,11 +87,10 @@ fn is_valid(example: &Example) -> bool {
     example.inputs().is_ok_and(|inputs| interpret(&example.graph, &inputs).is_ok())
 }
 
-/// The example with one size changed, so that it may or may not fit the same code. Checking that
-/// takes as long as a new graph does, so only one seed in four has it.
+/// The example with one size changed, so that it may or may not fit the same code.
 fn resized(example: &Example, seed: u64) -> Option<Example> {
     let (mut random, mut resized) = (Rng::with_seed(seed), example.clone());
-    let size = random.choice(resized.sizes.values_mut()).filter(|_| random.usize(..4) == 0)?;
+    let size = random.choice(resized.sizes.values_mut())?;
     *size = random.choice([*size + 1, *size + 2, size.saturating_sub(1), *size / 2, *size * 2, *size * 3 / 4])?;
     Some(resized).filter(is_valid)
 }

@@ -17,9 +17,14 @@ pub struct Target {
     pub features: FeatureSet,
     /// Whether functions are written to a module, and loaded from that.
     is_module: bool,
+    has_peer: bool,
 }
 
 impl Target {
+    fn new(name: &'static str, backend: Backend, features: FeatureSet) -> Target {
+        Target { name, backend, features, is_module: false, has_peer: features.has_fma() }
+    }
+
     /// Those that the CPU has and `FUSELIFT_TEST_TARGET` admits.
     pub fn available() -> &'static [Target] {
         static AVAILABLE: LazyLock<Vec<Target>> = LazyLock::new(|| {
@@ -38,7 +43,7 @@ impl Target {
     }
 
     fn module() -> Target {
-        Target { name: "module", backend: Backend::Auto, features: FeatureSet::host(), is_module: true }
+        Target { is_module: true, ..Target::new("module", Backend::Auto, FeatureSet::host()) }
     }
 
     fn is_wanted(self) -> bool {
@@ -50,9 +55,9 @@ impl Target {
         let is_native = |features: &FeatureSet| (*features == FeatureSet::Neon) == cfg!(target_arch = "aarch64");
         FeatureSet::ALL.iter().copied().filter(is_native).flat_map(|features| {
             let is_wide = cfg!(feature = "x86") && features.name().starts_with("avx");
-            let x86 = is_wide.then_some(Target { name: "x86", backend: Backend::X86, features, is_module: false });
+            let x86 = is_wide.then_some(Target::new("x86", Backend::X86, features));
             // Cranelift makes no use of VNNI.
-            let cranelift = Target { name: "cranelift", backend: Backend::Cranelift, features, is_module: false };
+            let cranelift = Target::new("cranelift", Backend::Cranelift, features);
             (!features.name().ends_with("vnni")).then_some(cranelift).into_iter().chain(x86)
         })
     }
@@ -61,7 +66,11 @@ impl Target {
     pub fn peer(self) -> Option<Target> {
         let others = Target::available().iter().copied();
         let after_self = others.clone().skip_while(|&other| other != self).skip(1).chain(others);
-        after_self.into_iter().find(|&other| other != self && other.features.has_fma() && self.features.has_fma())
+        after_self.into_iter().find(|&other| other != self && other.has_peer && self.has_peer)
+    }
+
+    pub fn without_peer(self) -> Target {
+        Target { has_peer: false, ..self }
     }
 
     /// An unfused build is what a module is compared with, so it is never one. A module uses all threads.
