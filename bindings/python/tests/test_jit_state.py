@@ -297,12 +297,12 @@ def test_what_differs_each_time_is_not_frozen(function):
         assert len({jitted(X).tobytes() for _ in range(4)}) == 4
 
 
-@pytest.mark.filterwarnings("ignore:.*traced again")
 def test_numpys_settings_are_not_frozen():
     jitted = fuselift.jit(lambda x: x.round(np.get_printoptions()["precision"]))
-    for precision in 1, 2:
-        with np.printoptions(precision=precision):
-            assert_same(jitted(X), X.round(precision))
+    with pytest.warns(RuntimeWarning, match="get_printoptions"):
+        for precision in 1, 2:
+            with np.printoptions(precision=precision):
+                assert_same(jitted(X), X.round(precision))
 
 
 def test_decorators_recursion_and_nesting():

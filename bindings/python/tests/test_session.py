@@ -61,7 +61,15 @@ def test_describes_the_model():
     assert session.get_inputs() == [fuselift.NodeArg("x", "tensor(float)", ["n", 3])]
     assert session.get_outputs() == [fuselift.NodeArg("y", "tensor(float)", [None, 3])]
     assert session.get_overridable_initializers() == [fuselift.NodeArg("w", "tensor(float)", [3])]
-    assert session.get_modelmeta() == fuselift.ModelMetadata("me", "", 7, "", "g", "scales", {"author": "é"})
+    assert session.get_modelmeta() == fuselift.ModelMetadata(
+        producer_name="me",
+        domain="",
+        version=7,
+        description="",
+        graph_name="g",
+        graph_description="scales",
+        custom_metadata_map={"author": "é"},
+    )
 
 
 def test_takes_the_usual_set_up(external):
