@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use fuselift_ir::{BinaryOp, DType, Dim};
 
-use crate::indexing::{Linear, with_axis};
+use crate::indexing::{Facts, Linear, with_axis};
 use crate::kernel::{Expr, ExprId, Expressions, Memory, Nest, Place};
 use crate::schedule::{Scheduler, tuning};
 
@@ -30,7 +30,7 @@ impl Scheduler<'_> {
     pub(in crate::schedule) fn as_product(&mut self, nest: &Nest) -> Option<Product> {
         contraction(&self.exprs, nest)?;
         let mut nest = nest.clone();
-        self.split_for_factors(&mut nest);
+        let packed_depth = self.split_for_factors(&mut nest);
         let (_, [a, b]) = contraction(&self.exprs, &nest)?;
         let own_axes = [(a, b), (b, a)].map(|(own, other)| {
             let changes =
@@ -45,9 +45,8 @@ impl Scheduler<'_> {
             Some((side, place)) => {
                 let offset = Linear::of(&place.offset);
                 let stride = |&axis: &usize| offset.stride(axis).and_then(|stride| stride.as_constant());
-                let mut depth = nest.domain.inner_axes().to_vec();
-                depth.sort_by_key(|axis| Reverse(stride(axis)));
-                (side, own_axes[side].iter().copied().filter(|axis| stride(axis).is_some()).min_by_key(stride)?, depth)
+                let column = own_axes[side].iter().copied().filter(|axis| stride(axis).is_some()).min_by_key(stride)?;
+                (side, column, packed_depth)
             }
             None => {
                 let (side, column) = self.columns(&mut nest, &own_axes)?;
@@ -70,10 +69,28 @@ impl Scheduler<'_> {
         Some(Product { nest, dtype, sum, scalars, vectors, rows, column, batch, depth })
     }
 
-    /// Splits axes to be rid of the divisions in the factors' indices.
-    fn split_for_factors(&mut self, nest: &mut Nest) {
+    /// Splits axes to be rid of the divisions in the factors' indices. If a factor lies in panels,
+    /// it returns the inner axes in their order there.
+    fn split_for_factors(&mut self, nest: &mut Nest) -> Vec<usize> {
+        let packed = |exprs: &Expressions, nest: &Nest| {
+            contraction(exprs, nest)?.1.into_iter().find_map(|factor| panels(exprs, factor))
+        };
+        let mut depth = Vec::new();
+        if packed(&self.exprs, nest).is_some() {
+            // The strides show the order only while they are numbers, so symbolic splits wait.
+            self.split_by(nest, &Facts::default(), &mut depth);
+            let offset = packed(&self.exprs, nest).map(|(place, _)| Linear::of(&place.offset));
+            depth = nest.domain.inner_axes().to_vec();
+            depth.sort_by_key(|&axis| Reverse(offset.as_ref().and_then(|own| own.stride(axis)?.as_constant())));
+        }
+        self.split_by(nest, self.facts, &mut depth);
+        depth
+    }
+
+    /// The parts of an axis take its place in `order`.
+    fn split_by(&mut self, nest: &mut Nest, facts: &Facts, order: &mut Vec<usize>) {
         loop {
-            let (domain, facts) = (nest.domain.clone(), self.facts);
+            let domain = nest.domain.clone();
             nest.change_dims(&mut self.exprs, |index| domain.simplify(index, facts));
             let factors = contraction(&self.exprs, nest).into_iter().flat_map(|(_, factors)| factors);
             let read = self.exprs.reachable(factors, |_| false);
@@ -82,6 +99,9 @@ impl Scheduler<'_> {
                 return;
             };
             nest.change_dims(&mut self.exprs, |index| with_axis(index, axis, &parts));
+            if let Some(position) = order.iter().position(|&own| own == axis) {
+                order.splice(position..=position, domain.len()..nest.domain.len());
+            }
         }
     }
 
