@@ -23,7 +23,7 @@ use crate::indexing::Index;
 use crate::layout::Layouts;
 pub use apart::{is_routine, memory_owner, operands_in_memory, writes_its_own_output};
 use cost::Estimate;
-pub use cost::{is_reduction, is_view};
+pub use cost::{is_reduction, is_too_complex, is_view};
 pub use group::{Group, Root};
 pub use print::{node_line, node_name};
 pub use reasons::Reason;

@@ -9,7 +9,8 @@ use fuselift_ir::{Dim, Symbol};
 pub use domain::{Domain, Linear};
 pub use facts::{Facts, Guard, Test};
 pub use views::{
-    Index, contracted_indices, flatten, gathered_index, operand_index, reduced_index, shifted_index, terms_shape,
+    Index, contracted_indices, flatten, gathered_index, operand_index, operand_index_in_steps, reduced_index,
+    shifted_index, terms_shape,
 };
 
 /// Extents and strides up to this are compiled into a kernel.

@@ -11,6 +11,17 @@ pub type Index = Rc<[Dim]>;
 
 /// For an elementwise op, a broadcast, a transpose, a reshape, a slice or a window, and for the data of a pad.
 pub fn operand_index(graph: &Graph, node: NodeId, index: &Index, domain: &Domain) -> Index {
+    operand_index_in_steps(graph, node, index, domain, &mut |step| step)
+}
+
+/// A reshape writes each quotient out again in the next. `name` may put something shorter in its place.
+pub fn operand_index_in_steps(
+    graph: &Graph,
+    node: NodeId,
+    index: &Index,
+    domain: &Domain,
+    name: &mut dyn FnMut(Dim) -> Dim,
+) -> Index {
     let shape = &graph.ty(node).shape;
     let operand_shape = || &graph.ty(graph.operands(node)[0]).shape;
     match graph.op(node) {
@@ -28,7 +39,7 @@ pub fn operand_index(graph: &Graph, node: NodeId, index: &Index, domain: &Domain
             permutation.iter().zip(&**index).for_each(|(&from, position)| moved[from] = position.clone());
             moved.into()
         }
-        Op::Reshape(_) => reshaped(index, shape, operand_shape(), domain).into(),
+        Op::Reshape(_) => reshaped(index, shape, operand_shape(), domain, name).into(),
         Op::Slice(axes) => {
             axes.iter().zip(&**index).map(|(axis, position)| position * &axis.step + &axis.start).collect()
         }
@@ -60,7 +71,8 @@ pub fn reduced_index(operand_shape: &[Dim], axes: &[usize], index: &Index, domai
     let extents: Vec<Dim> = inner.iter().map(|&axis| domain.extent(axis).clone()).collect();
     let sizes: Vec<Dim> = axes.iter().map(|&axis| operand_shape[axis].clone()).collect();
     let mut whole = index.to_vec();
-    axes.iter().zip(reshaped(&counters, &extents, &sizes, domain)).for_each(|(&axis, position)| whole[axis] = position);
+    let positions = reshaped(&counters, &extents, &sizes, domain, &mut |step| step);
+    axes.iter().zip(positions).for_each(|(&axis, position)| whole[axis] = position);
     whole.into()
 }
 
@@ -85,7 +97,7 @@ pub fn flatten(index: &[Dim], shape: &[Dim]) -> Dim {
 }
 
 /// The index in shape `to` of the element at `index` in shape `from`.
-fn reshaped(index: &[Dim], from: &[Dim], to: &[Dim], domain: &Domain) -> Vec<Dim> {
+fn reshaped(index: &[Dim], from: &[Dim], to: &[Dim], domain: &Domain, name: &mut dyn FnMut(Dim) -> Dim) -> Vec<Dim> {
     let mut result = vec![Dim::ZERO; to.len()];
     let mut sources: Vec<usize> = (0..from.len()).filter(|&axis| from[axis] != 1).collect();
     let mut targets: Vec<usize> = (0..to.len()).filter(|&axis| to[axis] != 1).collect();
@@ -101,9 +113,9 @@ fn reshaped(index: &[Dim], from: &[Dim], to: &[Dim], domain: &Domain) -> Vec<Dim
             })
             .filter(|&(_, target)| target > 0)
             .unwrap_or((0, 0));
-        let mut flat = sources.drain(source..).fold(Dim::ZERO, |outer, axis| outer * &from[axis] + &index[axis]);
+        let mut flat = sources.drain(source..).fold(Dim::ZERO, |outer, axis| name(outer * &from[axis] + &index[axis]));
         for axis in targets.drain(target + 1..).rev() {
-            let outer = domain.simplify(&flat.floor_div(&to[axis]), &Facts::default());
+            let outer = name(domain.simplify(&flat.floor_div(&to[axis]), &Facts::default()));
             result[axis] = flat - &outer * &to[axis];
             flat = outer;
         }

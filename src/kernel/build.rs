@@ -7,20 +7,43 @@ use super::relax::relax;
 use super::signs::mark_decays;
 use super::sizes::pass_sizes_as_arguments;
 use super::{Argument, Bindings, Expr, ExprId, Expressions, Kernel, Memory, Nest, Place, Storage, Store, Strided};
-use crate::fuse::{Fusion, Group, is_view};
+use crate::fuse::{Fusion, Group, is_too_complex, is_view};
 use crate::indexing::{
-    Index, argument_symbol, contracted_indices, flatten, gathered_index, operand_index, reduced_index, shifted_index,
+    Index, argument_symbol, contracted_indices, flatten, gathered_index, operand_index, operand_index_in_steps,
+    reduced_index, shifted_index,
 };
 
+/// Where indices are computed in steps, a longer part is a step of its own.
+const LONGEST_STEP: u32 = 12;
+
 pub fn build(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> Result<(Kernel, Bindings)> {
-    build_into(Expressions::default(), graph, fusion, group, fast_math)
+    build_either_way(Expressions::default, graph, fusion, group, fast_math)
 }
 
 /// An equal kernel, whose expressions know their nodes.
 pub fn build_with_sources(graph: &Graph, fusion: &Fusion, group: usize, fast_math: bool) -> Result<Kernel> {
-    let mut exprs = Expressions::default();
-    exprs.sources = Some(Box::default());
-    Ok(build_into(exprs, graph, fusion, group, fast_math)?.0)
+    let exprs = || {
+        let mut exprs = Expressions::default();
+        exprs.sources = Some(Box::default());
+        exprs
+    };
+    Ok(build_either_way(exprs, graph, fusion, group, fast_math)?.0)
+}
+
+/// An index that is written out lets quotients cancel against dense strides, so steps are the last resort.
+fn build_either_way(
+    exprs: fn() -> Expressions,
+    graph: &Graph,
+    fusion: &Fusion,
+    group: usize,
+    fast_math: bool,
+) -> Result<(Kernel, Bindings)> {
+    match build_into(exprs(), graph, fusion, group, fast_math, false) {
+        Err(error) if error.kind() == ErrorKind::OverLimit => {
+            build_into(exprs(), graph, fusion, group, fast_math, true)
+        }
+        built => built,
+    }
 }
 
 fn build_into(
@@ -29,6 +52,7 @@ fn build_into(
     fusion: &Fusion,
     group: usize,
     fast_math: bool,
+    in_steps: bool,
 ) -> Result<(Kernel, Bindings)> {
     let whole = &fusion.groups[group];
     let mut builder = KernelBuilder {
@@ -41,6 +65,7 @@ fn build_into(
         addresses: FxHashMap::default(),
         strided: Vec::new(),
         packed: None,
+        in_steps,
         bindings: Bindings { arguments: vec![Argument::Shared], checks: Vec::new() },
     };
     let earlier = whole.earlier.iter().map(|part| builder.nest(part)).collect::<Result<_>>()?;
@@ -70,6 +95,8 @@ struct KernelBuilder<'a> {
     bindings: Bindings,
     /// While an operand of a contraction is built: that node, and the operand's index.
     packed: Option<(NodeId, Index)>,
+    /// Whether long indices are computed as values, a part at a time.
+    in_steps: bool,
 }
 
 impl<'a> KernelBuilder<'a> {
@@ -146,7 +173,10 @@ impl<'a> KernelBuilder<'a> {
                     _ => Expr::Cast(value),
                 }
             }
-            op if is_view(op) => return self.value(operands[0], &operand_index(graph, node, index, domain), when),
+            op if is_view(op) => {
+                let index = self.viewed_index(node, index);
+                return self.value(operands[0], &index, when);
+            }
             Op::Reduce(op, axes) => {
                 let index = reduced_index(&graph.ty(operands[0]).shape, axes, index, domain);
                 let (op, value, dtype) =
@@ -166,6 +196,27 @@ impl<'a> KernelBuilder<'a> {
             op => return Err(Error::new(ErrorKind::Unsupported, format!("{op:?} cannot be compiled"))),
         };
         Ok(self.exprs.push(expr, graph.ty(node).dtype))
+    }
+
+    fn viewed_index(&mut self, view: NodeId, index: &Index) -> Index {
+        let (graph, domain) = (self.graph, &self.group.domain);
+        let (operand, whole) = (graph.operands(view)[0], operand_index(graph, view, index, domain));
+        if !(self.in_steps && is_too_complex(&whole) && self.is_view_of_memory(operand)) {
+            return whole;
+        }
+        let mut name = |step: Dim| match step.weight() > LONGEST_STEP {
+            true => self.exprs.push(Expr::Index(step), DType::I64).as_lookup(),
+            false => step,
+        };
+        operand_index_in_steps(graph, view, index, domain, &mut name).iter().cloned().map(name).collect()
+    }
+
+    /// Reductions need to see the axes in their indices, and loads do not.
+    fn is_view_of_memory(&self, node: NodeId) -> bool {
+        match (self.storage_of(node), self.graph.operands(node)) {
+            (Some(_), _) | (_, []) => true,
+            (_, operands) => is_view(self.graph.op(node)) && self.is_view_of_memory(operands[0]),
+        }
     }
 
     fn contraction(&mut self, node: NodeId, axes: &[usize], index: &Index) -> Result<Expr> {
@@ -278,7 +329,7 @@ impl<'a> KernelBuilder<'a> {
         if offset.is_overflowed() {
             return Err(Error::new(
                 ErrorKind::OverLimit,
-                format!("an index into {} is beyond 64 bits", self.graph.ty(node)),
+                format!("an index into {} is beyond 64 bits, or has too many terms", self.graph.ty(node)),
             ));
         }
         Ok(Place { memory: Memory::Tensor(address as u32), offset })
