@@ -32,6 +32,7 @@ fn random_graphs_agree_with_the_interpreter() {
         let target = if is_thorough(seed) { target } else { target.without_peer() };
         let report = match check(&example, target) {
             Err(error) => {
+                eprintln!("\n{error}\nshrinking");
                 let shrunk = shrink::shrink(example, |smaller| is_valid(smaller) && check(smaller, target).is_err());
                 format!("{}\n\n{shrunk}", check(&shrunk, target).err().unwrap_or(error))
             }

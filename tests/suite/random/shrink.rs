@@ -59,7 +59,14 @@ fn smaller_graphs(example: &Example) -> Vec<Example> {
     for (name, &size) in &example.sizes {
         all.push(Changes { substitutions: [(Symbol::size(name), Dim::from(size))].into(), ..unchanged() });
     }
-    all.into_iter().filter_map(|changes| changed(example, changes)).collect()
+    // A node that binds a size is always kept, so not every change is progress.
+    let changed = all.into_iter().filter_map(|changes| changed(example, changes));
+    changed.filter(|candidate| extent(candidate) < extent(example)).collect()
+}
+
+fn extent(Example { graph, sizes, .. }: &Example) -> [usize; 4] {
+    let computed = graph.nodes().filter(|&node| !graph.operands(node).is_empty()).count();
+    [computed, graph.outputs().len(), graph.signature().inputs.len(), sizes.len()]
 }
 
 /// The example with a changed graph, and nothing about names that are gone.
