@@ -88,7 +88,7 @@ impl<'a> Loader<'a> {
             Source::Executable(executable) => executable.in_context(&device.context),
         };
         let (id, own, needed) = (device.id(), device.features(), placed.features());
-        match own.includes(needed) {
+        match own.admits(needed) {
             true => Ok(placed),
             false => Err(invalid(format!("device {id} has the feature set {own}, and cannot run code for {needed}"))),
         }

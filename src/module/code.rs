@@ -34,7 +34,7 @@ pub type Table = Vec<Vec<Vec<(Variant, Option<usize>)>>>;
 pub fn best(targets: &[Target], limit: Option<FeatureSet>) -> Result<(&Target, FeatureSet)> {
     let usable = |target: &Target| {
         let features = FeatureSet::from_name(&target.name).filter(|features| features.is_available())?;
-        let is_allowed = limit.is_none_or(|limit| limit.includes(features));
+        let is_allowed = limit.is_none_or(|limit| limit.admits(features));
         (is_allowed && target.needs.iter().all(|feature| host_has(feature))).then_some(features)
     };
     targets.iter().rev().find_map(|target| Some((target, usable(target)?))).ok_or_else(|| {

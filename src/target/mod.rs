@@ -77,6 +77,12 @@ impl FeatureSet {
         other.features().all(|needed| self.features().any(|own| own == needed))
     }
 
+    /// Whether a device of this CPU that is limited to this set runs code for `other`. The best set is no
+    /// limit, and does not include all others: AVX-512's VNNI is not AVX2's.
+    pub(crate) fn admits(self, other: FeatureSet) -> bool {
+        self.includes(other) || self == FeatureSet::host() && other.is_available()
+    }
+
     /// An error unless this CPU can run code for it.
     pub(crate) fn check_available(self) -> Result<()> {
         match self.missing_on_host().join(", ") {

@@ -95,7 +95,8 @@ fn each_cpu_gets_the_best_code_that_it_can_run() {
     fs::write(folder.path().join("main.c"), PROGRAM).unwrap();
     let mut program = platform.link(folder.path(), &["main.c".into(), any, wide]);
     let expected = [(FeatureSet::Sse42, "0 plain 4"), (FeatureSet::Avx2, "0 fma 4"), (FeatureSet::Avx512, "0 fma 0")];
-    assert!(expected.contains(&(FeatureSet::host(), &succeed(&mut program))));
+    let best = expected.iter().rfind(|(features, _)| features.is_available()).unwrap();
+    assert_eq!(succeed(&mut program), best.1);
     let lacking = ["Nehalem", "SandyBridge", "Haswell,-xsave", "Haswell,-bmi2"].map(|cpu| (cpu, "0 plain 4"));
     for (cpu, expected) in lacking.into_iter().chain([("core2duo", "4 plain 4"), ("Haswell", "0 fma 4")]) {
         assert_eq!(
