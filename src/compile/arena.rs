@@ -1,6 +1,6 @@
 //! Places the temporaries in one arena. Those that are never live together share a slot.
 
-use fuselift_ir::{Dim, Graph, Result};
+use fuselift_ir::{Dim, Graph, Result, TensorType};
 use rustc_hash::FxHashMap;
 
 use super::plan::type_of;
@@ -28,9 +28,7 @@ pub fn lay_out(graph: &Graph, steps: &[Vec<Storage>], sizes: &mut Sizes) -> Resu
             if slots.contains_key(&tensor) {
                 continue;
             }
-            let ty = type_of(graph, tensor);
-            let bytes =
-                sizes.operand(&((ty.elements() * ty.dtype.size()).ceil_div(&Dim::from(CACHE_LINE)) * CACHE_LINE))?;
+            let bytes = in_whole_lines(&type_of(graph, tensor), sizes)?;
             // Of the few slots freed last, which may still be in the cache, one of the same size is best.
             let same_size = free.iter().rev().take(16).position(|&slot| slot_bytes[slot] == bytes);
             let slot = match free.len().checked_sub(1 + same_size.unwrap_or(0)) {
@@ -54,4 +52,16 @@ pub fn lay_out(graph: &Graph, steps: &[Vec<Storage>], sizes: &mut Sizes) -> Resu
         offsets: placed.into_iter().map(|tensor| (tensor, starts[slots[&tensor]])).collect(),
         bytes: starts[starts.len() - 1],
     })
+}
+
+fn in_whole_lines(ty: &TensorType, sizes: &mut Sizes) -> Result<Operand> {
+    // Multiplied out, equal amounts are one operand, whatever the shapes.
+    let bytes = (ty.elements() * ty.dtype.size()).ceil_div(&Dim::from(CACHE_LINE)) * CACHE_LINE;
+    if !bytes.is_overflowed() || ty.static_shape().is_some() {
+        return sizes.operand(&bytes);
+    }
+    let axes: Vec<Operand> = ty.shape.iter().map(|size| sizes.operand(size)).collect::<Result<_>>()?;
+    let (bytes, line) = (sizes.product(ty.dtype.size(), &axes), CACHE_LINE as i64);
+    let rounding = [(Operation::Add, line - 1), (Operation::FloorDiv, line), (Operation::Mul, line)];
+    Ok(rounding.into_iter().fold(bytes, |so_far, (step, by)| sizes.compute(step, so_far, Operand::Constant(by))))
 }

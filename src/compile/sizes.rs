@@ -147,7 +147,7 @@ impl Sizes {
         self.product(slot.dtype.size(), &slot.shape)
     }
 
-    fn product(&mut self, first: usize, factors: &[Operand]) -> Operand {
+    pub fn product(&mut self, first: usize, factors: &[Operand]) -> Operand {
         factors
             .iter()
             .rfold(Operand::Constant(first as i64), |so_far, &next| self.compute(Operation::Mul, next, so_far))
@@ -155,7 +155,10 @@ impl Sizes {
 
     pub fn operand(&mut self, dim: &Dim) -> Result<Operand> {
         if dim.is_overflowed() {
-            return Err(Error::new(ErrorKind::OverLimit, "a size is over the limit of 64-bit index arithmetic"));
+            return Err(Error::new(
+                ErrorKind::OverLimit,
+                "a size is over the limit of 64-bit index arithmetic, or has too many terms",
+            ));
         }
         let mut sum = Operand::Constant(0);
         for term in dim.terms() {
