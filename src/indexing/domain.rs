@@ -160,7 +160,10 @@ impl Domain {
             let Atom::Div(dividend, divisor) = atom else { return None };
             self.find_split(dividend, facts).or_else(|| {
                 Linear::of(dividend).strides.into_iter().find_map(|(axis, stride)| {
-                    let low = divisor.exact_div(&facts.magnitude(&stride)).filter(|low| !facts.equal(low, 1))?;
+                    // A divisor is a size, so the stride and the quotient have one sign.
+                    let quotient = divisor.exact_div(&stride)?;
+                    let sign = facts.sign(&stride).or_else(|| facts.sign(&quotient))?;
+                    let low = Some(quotient * sign).filter(|low| !facts.equal(low, 1))?;
                     let high = facts.divide(self.extent(axis), &low).filter(|high| !facts.equal(high, 1))?;
                     Some((axis, [high, low]))
                 })

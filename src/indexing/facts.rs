@@ -155,8 +155,9 @@ impl<'a> Facts<'a> {
         })
     }
 
-    pub fn magnitude(&self, dim: &Dim) -> Dim {
-        if self.at_least(dim, 0) { dim.clone() } else { -dim }
+    /// 1 or -1, if it is known. 0 may have either.
+    pub fn sign(&self, dim: &Dim) -> Option<i64> {
+        if self.at_least(dim, 0) { Some(1) } else { self.at_most(dim, 0).then_some(-1) }
     }
 
     fn not_negative(&self, dim: Dim) -> bool {

@@ -154,7 +154,7 @@ impl<'a> KernelBuilder<'a> {
         let expr = match graph.op(node) {
             Op::Scalar(_, bits) => Expr::Scalar(*bits),
             Op::Size(size) => Expr::Index(size.clone()),
-            Op::Iota(_) => Expr::Index(index[0].clone()),
+            Op::Iota(_) => Expr::Index(self.within_limits(index[0].clone(), node)?),
             Op::Unary(op) => Expr::Unary(*op, operand(0)?),
             Op::Binary(op) => {
                 // Weights are packed for a first operand. A second reads them where they are.
@@ -326,13 +326,15 @@ impl<'a> KernelBuilder<'a> {
             Storage::Temporary(_) => self.fusion.layouts.offset(node, index, shape),
             _ => flatten(index, shape),
         };
-        if offset.is_overflowed() {
-            return Err(Error::new(
-                ErrorKind::OverLimit,
-                format!("an index into {} is beyond 64 bits, or has too many terms", self.graph.ty(node)),
-            ));
+        Ok(Place { memory: Memory::Tensor(address as u32), offset: self.within_limits(offset, node)? })
+    }
+
+    fn within_limits(&self, index: Dim, into: NodeId) -> Result<Dim> {
+        if index.is_overflowed() {
+            let message = format!("an index into {} is beyond 64 bits, or has too many terms", self.graph.ty(into));
+            return Err(Error::new(ErrorKind::OverLimit, message));
         }
-        Ok(Place { memory: Memory::Tensor(address as u32), offset })
+        Ok(index)
     }
 }
 

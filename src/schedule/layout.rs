@@ -67,9 +67,16 @@ impl Scheduler<'_> {
         };
         let is_its = |length: &i64| self.facts.is_usually_equal(&extent, (*length).into());
         if let Some(length) = tuning::CUT_ROWS.into_iter().find(is_its) {
-            let resolved = |dim: &Dim| dim.substitute(&mut |own| (own == symbol).then(|| length.into()));
-            nest.change_dims(&mut self.exprs, resolved);
+            self.put_in(nest, symbol, length);
         }
+    }
+
+    fn put_in(&mut self, nest: &mut Nest, known: &Symbol, value: i64) {
+        nest.change_dims(&mut self.exprs, |dim| dim.substitute(&mut |own| (own == known).then(|| value.into())));
+        // Other extents may have become 1, and such an axis appears in no index.
+        let domain = nest.domain.clone();
+        let is_gone = |symbol: &Symbol| as_axis(symbol).is_some_and(|axis| *domain.extent(axis) == 1);
+        nest.change_dims(&mut self.exprs, |dim| dim.substitute(&mut |own| is_gone(own).then_some(Dim::ZERO)));
     }
 
     pub(super) fn lay_out(&mut self, nest: &mut Nest) -> Layout {
@@ -140,7 +147,8 @@ impl Scheduler<'_> {
             accesses.iter().find_map(|access| {
                 let moving = |axis| access.stride(axis).filter(|stride| *stride != 0);
                 let (own, others) = (moving(axis)?, moving(other)?);
-                let [own, others] = [own, others].map(|stride| self.facts.magnitude(&stride));
+                let [own, others] =
+                    [own, others].map(|stride| if self.facts.at_least(&stride, 0) { stride } else { -stride });
                 let is_tap = |axis, stride: &Dim, of: &Dim| are_taps(&nest.domain, axis, stride, of);
                 Some(match (is_tap(axis, &own, &others), is_tap(other, &others, &own)) {
                     (is_outside, is_inside) if is_outside != is_inside => is_outside,
@@ -226,11 +234,7 @@ impl Scheduler<'_> {
         }
         nest.stores = stores;
         if let Some(known) = symbol {
-            nest.change_dims(exprs, |dim| dim.substitute(&mut |symbol| (*symbol == known).then(|| extent.into())));
-            // Other extents may have become 1, and such an axis appears in no index.
-            let domain = nest.domain.clone();
-            let is_gone = |symbol: &Symbol| as_axis(symbol).is_some_and(|axis| *domain.extent(axis) == 1);
-            nest.change_dims(exprs, |dim| dim.substitute(&mut |symbol| is_gone(symbol).then_some(Dim::ZERO)));
+            self.put_in(nest, &known, extent);
         }
     }
 
