@@ -55,13 +55,11 @@ pub fn lay_out(graph: &Graph, steps: &[Vec<Storage>], sizes: &mut Sizes) -> Resu
 }
 
 fn in_whole_lines(ty: &TensorType, sizes: &mut Sizes) -> Result<Operand> {
-    // Multiplied out, equal amounts are one operand, whatever the shapes.
     let bytes = (ty.elements() * ty.dtype.size()).ceil_div(&Dim::from(CACHE_LINE)) * CACHE_LINE;
-    if !bytes.is_overflowed() || ty.static_shape().is_some() {
+    if !bytes.is_overflowed() {
         return sizes.operand(&bytes);
     }
-    let axes: Vec<Operand> = ty.shape.iter().map(|size| sizes.operand(size)).collect::<Result<_>>()?;
-    let (bytes, line) = (sizes.product(ty.dtype.size(), &axes), CACHE_LINE as i64);
+    let (bytes, line) = (sizes.volume(&[&ty.shape[..], &[ty.dtype.size().into()]].concat())?, CACHE_LINE as i64);
     let rounding = [(Operation::Add, line - 1), (Operation::FloorDiv, line), (Operation::Mul, line)];
     Ok(rounding.into_iter().fold(bytes, |so_far, (step, by)| sizes.compute(step, so_far, Operand::Constant(by))))
 }

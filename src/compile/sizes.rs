@@ -147,7 +147,17 @@ impl Sizes {
         self.product(slot.dtype.size(), &slot.shape)
     }
 
-    pub fn product(&mut self, first: usize, factors: &[Operand]) -> Operand {
+    /// The product of the factors. Multiplied out, equal ones are one operand, but that may have too many terms.
+    pub fn volume(&mut self, factors: &[Dim]) -> Result<Operand> {
+        let whole: Dim = factors.iter().product();
+        if !whole.is_overflowed() || factors.iter().all(|factor| factor.as_constant().is_some()) {
+            return self.operand(&whole);
+        }
+        let factors: Vec<Operand> = factors.iter().map(|factor| self.operand(factor)).collect::<Result<_>>()?;
+        Ok(self.product(1, &factors))
+    }
+
+    fn product(&mut self, first: usize, factors: &[Operand]) -> Operand {
         factors
             .iter()
             .rfold(Operand::Constant(first as i64), |so_far, &next| self.compute(Operation::Mul, next, so_far))

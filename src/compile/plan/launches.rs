@@ -17,7 +17,9 @@ impl PartPlanner<'_, '_> {
         let (graph, own, kernel) = (&self.part.graph, &self.part.fusion.groups[group], self.part.first_kernel + group);
         let (sizes, Bindings { arguments, checks, .. }) = (&mut self.planner.sizes, &self.part.bindings[group]);
         // A broadcast can make more points than any tensor has. Computing their number catches that.
-        own.parts().try_for_each(|part| sizes.operand(&part.domain.volume(&part.domain.axes())).map(drop))?;
+        for domain in own.parts().map(|part| &part.domain) {
+            sizes.volume(&Vec::from_iter(domain.axes().into_iter().map(|axis| domain.extent(axis).clone())))?;
+        }
         let operand = |argument: &Argument| match argument {
             Argument::Shared => Ok(Operand::Constant(0)),
             Argument::Size(size) => sizes.operand(size),
@@ -58,7 +60,7 @@ impl PartPlanner<'_, '_> {
         let (sizes, result) = (&mut self.planner.sizes, &self.slots[&self.part.results_of(node)[0]]);
         let mut arguments = vec![Operand::Constant(0), result.shape[axis]];
         last.shape.iter().try_for_each(|size| sizes.operand(size).map(|size| arguments.push(size)))?;
-        sizes.operand(&last.elements())?;
+        sizes.volume(&last.shape)?;
         arguments.push(Operand::Register(result.address));
         arguments.extend((0..last.rank()).map(|axis| sizes.stride_of(result, axis)));
         for slot in stored.iter().map(|tensor| &self.slots[tensor]) {
