@@ -12,13 +12,19 @@ use crate::support::rebuild::Changes;
 
 /// A graph without subgraphs, all of whose sizes follow from the inputs.
 pub fn example(seed: u64) -> Example {
-    let example = generate(seed, false);
-    Example { graph: Changes::none(&example.graph).apply(&example.graph).unwrap(), ..example }
+    without_dead_nodes(generate(seed, false))
 }
 
 /// It has only integers, since the nodes of a subgraph cannot be checked one by one.
 pub fn example_with_flow(seed: u64) -> Example {
-    generate(seed, true)
+    let example = generate(seed, true);
+    let has_subgraphs = example.graph.nodes().any(|node| example.graph.op(node).results().is_some());
+    if has_subgraphs { example } else { without_dead_nodes(example) }
+}
+
+/// The check of each node would run them, though they may fail where the graph does not.
+fn without_dead_nodes(example: Example) -> Example {
+    Example { graph: Changes::none(&example.graph).apply(&example.graph).unwrap(), ..example }
 }
 
 fn generate(seed: u64, has_flow: bool) -> Example {
@@ -35,6 +41,7 @@ fn generate(seed: u64, has_flow: bool) -> Example {
         indexing_share: random.usize(..=5),
         product_share: if seed % 3 == 2 { 3 } else { 0 },
         has_flow,
+        has_failed_step: false,
         depth: 0,
         late: Vec::new(),
         random,
@@ -46,9 +53,13 @@ fn generate(seed: u64, has_flow: bool) -> Example {
         layouts: BTreeMap::new(),
     };
     generator.generate(is_large);
-    let Generator { sizes, data, layouts, .. } = generator;
-    let graph = builder.finish().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-    Example { graph, sizes, data, layouts }
+    let Generator { sizes, data, layouts, has_failed_step, .. } = generator;
+    match builder.finish() {
+        Ok(graph) => Example { graph, sizes, data, layouts },
+        // Half of a branch or a loop may be left, with a size that nothing binds.
+        Err(_) if has_flow && has_failed_step => generate(seed + (1 << 40), has_flow),
+        Err(error) => panic!("seed {seed}: {error}"),
+    }
 }
 
 pub struct Generator<'b> {
@@ -67,6 +78,7 @@ pub struct Generator<'b> {
     /// Out of 8.
     product_share: usize,
     pub has_flow: bool,
+    has_failed_step: bool,
     /// Of the subgraph that is being built.
     depth: usize,
     /// Outputs whose sizes only the call finds.
@@ -116,8 +128,10 @@ impl<'b> Generator<'b> {
     }
 
     /// A step may go over a limit, such as that on the size of a symbolic expression.
-    fn is_usable(&self, result: Value<'b>) -> bool {
-        self.builder.take_error().is_ok() && self.room(&result.shape()) <= 2 * self.most_elements
+    fn is_usable(&mut self, result: Value<'b>) -> bool {
+        let has_failed = self.builder.take_error().is_err();
+        self.has_failed_step |= has_failed;
+        !has_failed && self.room(&result.shape()) <= 2 * self.most_elements
     }
 
     /// A few steps in a subgraph, which nothing outside it may use.

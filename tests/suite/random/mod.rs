@@ -29,7 +29,7 @@ fn random_graphs_agree_with_the_interpreter() {
         eprint!("{seed} ");
         let targets = Target::with_module();
         let (example, target) = (any_example(seed), targets[(seed + seed / 6) as usize % targets.len()]);
-        let target = if is_thorough(seed) { target } else { target.without_peer() };
+        let target = if is_thorough(seed) { target } else { target.brief() };
         let report = match check(&example, target) {
             Err(error) => {
                 eprintln!("\n{error}\nshrinking");

@@ -51,15 +51,19 @@ pub fn check(example: &Example, inputs: &[Literal], target: Target) -> Outcome<V
 
     let fused = run("fused", graph, target.options(), inputs)?;
     as_unfused("fused", &fused)?;
-    let [alone, together] = [(1, Edge::End), (SEVERAL_THREADS, Edge::Start)].map(|(threads, edge)| {
+    let given = |(threads, edge): (usize, Edge)| {
         let call =
             || example.call_into(&target.compile(graph, &target.options().threads(threads))?, inputs, &fused, edge);
         within(&format!("fused, into given outputs, on {threads} threads"), catching(call))
-    });
-    let alone = alone?;
-    as_unfused("fused, into given outputs", &alone)?;
-    compare_outputs("on several threads", graph, &together?, |position, _| Some(&alone[position]))?;
-    if let Some(peer) = target.peer() {
+    };
+    let mut ways = [(1, Edge::End), (SEVERAL_THREADS, Edge::Start)];
+    ways.rotate_left(graph.len() % 2);
+    let first = given(ways[0])?;
+    as_unfused("fused, into given outputs", &first)?;
+    if !target.is_brief {
+        compare_outputs("on one thread and on several", graph, &given(ways[1])?, |at, _| Some(&first[at]))?;
+    }
+    if let Some(peer) = target.peer().filter(|_| !target.is_brief) {
         let what = format!("fused, on {peer}");
         let call = || example.call(&peer.compile(graph, &peer.options())?, inputs);
         as_unfused(&what, &within(&what, catching(call))?)?;

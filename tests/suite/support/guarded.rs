@@ -1,9 +1,17 @@
 //! Memory between two pages that fault, so that a stray access ends the test.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
 /// A multiple of the system's page size.
 const PAGE: usize = if cfg!(target_arch = "x86_64") { 4 << 10 } else { 64 << 10 };
+
+/// Most arrays fit in one page, and mapping that takes longer than the call.
+const SPARE_PAGES: usize = 64;
+
+thread_local! {
+    static SPARE: RefCell<Vec<*mut u8>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Zeroed bytes that begin and end at a page boundary. Only Unix has the guards.
 pub struct Guarded {
@@ -14,7 +22,8 @@ pub struct Guarded {
 impl Guarded {
     pub fn with_at_least(bytes: usize) -> Guarded {
         let length = bytes.max(1).next_multiple_of(PAGE);
-        Guarded { start: system::map(length), length }
+        let spare = SPARE.with_borrow_mut(|spare| spare.pop_if(|_| length == PAGE));
+        Guarded { start: spare.unwrap_or_else(|| system::map(length)), length }
     }
 }
 
@@ -36,6 +45,10 @@ impl DerefMut for Guarded {
 
 impl Drop for Guarded {
     fn drop(&mut self) {
+        if self.length == PAGE && SPARE.with_borrow(Vec::len) < SPARE_PAGES {
+            self.fill(0);
+            return SPARE.with_borrow_mut(|spare| spare.push(self.start));
+        }
         // SAFETY: `map` gave this range, and no borrow of it is left.
         unsafe { system::unmap(self.start, self.length) }
     }

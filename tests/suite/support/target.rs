@@ -17,12 +17,13 @@ pub struct Target {
     pub features: FeatureSet,
     /// Whether functions are written to a module, and loaded from that.
     is_module: bool,
-    has_peer: bool,
+    /// Whether to leave out the checks that least often find anything.
+    pub is_brief: bool,
 }
 
 impl Target {
     fn new(name: &'static str, backend: Backend, features: FeatureSet) -> Target {
-        Target { name, backend, features, is_module: false, has_peer: features.has_fma() }
+        Target { name, backend, features, is_module: false, is_brief: false }
     }
 
     /// Those that the CPU has and `FUSELIFT_TEST_TARGET` admits.
@@ -66,11 +67,11 @@ impl Target {
     pub fn peer(self) -> Option<Target> {
         let others = Target::available().iter().copied();
         let after_self = others.clone().skip_while(|&other| other != self).skip(1).chain(others);
-        after_self.into_iter().find(|&other| other != self && other.has_peer && self.has_peer)
+        after_self.into_iter().find(|&other| other != self && other.features.has_fma() && self.features.has_fma())
     }
 
-    pub fn without_peer(self) -> Target {
-        Target { has_peer: false, ..self }
+    pub fn brief(self) -> Target {
+        Target { is_brief: true, ..self }
     }
 
     /// An unfused build is what a module is compared with, so it is never one. A module uses all threads.
