@@ -80,9 +80,9 @@ fn a_concat_of_changing_lengths_takes_few_variants() {
         let join = compile(&format!("func f({inputs}) -> y {{ y = concat([{parts}]) }}"), &options);
         let mut random = fastrand::Rng::with_seed(0);
         for _ in 0..100 {
-            // Each part is short, or fills a vector of any target.
+            // On every target, a long part fills a vector, and so do four short ones together.
             let parts =
-                Vec::from_iter((0..32).map(|_| &elements[..if random.bool() { 2 } else { random.usize(16..1000) }]));
+                Vec::from_iter((0..32).map(|_| &elements[..if random.bool() { 4 } else { random.usize(16..1000) }]));
             let views = Vec::from_iter(parts.iter().map(|part| View::new(part, &[part.len()]).unwrap()));
             assert!(join.call(&views).unwrap()[0].as_slice::<f32>().unwrap() == parts.concat());
         }
