@@ -50,7 +50,11 @@ impl Scheduler<'_> {
                 dense = dense * size;
             }
         }
-        let resolved = |dim: &Dim| dim.substitute(&mut |symbol| known.get(symbol).cloned());
+        // With the strides written out, an index may have too many terms. Then it keeps their arguments.
+        let resolved = |dim: &Dim| match dim.substitute(&mut |symbol| known.get(symbol).cloned()) {
+            long if long.is_overflowed() => dim.clone(),
+            resolved => resolved,
+        };
         nest.rewrite(&mut self.exprs, &mut Rewriter::of_dims(resolved));
         self.resolve_cut_rows(nest);
         !nest.stores.is_empty()
