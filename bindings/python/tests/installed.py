@@ -3,6 +3,7 @@
 import importlib.metadata
 import pathlib
 import pickle
+import sys
 
 import numpy as np
 
@@ -17,4 +18,5 @@ x = np.arange(3.0)
 squared = fuselift.jit(lambda x: x * x)
 assert squared(x).tolist() == pickle.loads(pickle.dumps(squared))(x).tolist() == [0, 1, 4]
 assert fuselift.evaluate("2 * x").tolist() == [0, 2, 4]
+assert fuselift.InferenceSession(sys.argv[1]).run(None, {"x": x})[0].tolist() == [0, -1, -2]
 print(f"fuselift {fuselift.__version__} works as installed")
