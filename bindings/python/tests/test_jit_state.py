@@ -299,10 +299,10 @@ def test_what_differs_each_time_is_not_frozen(function):
 
 def test_numpys_settings_are_not_frozen():
     jitted = fuselift.jit(lambda x: x.round(np.get_printoptions()["precision"]))
-    with pytest.warns(RuntimeWarning, match="get_printoptions"):
-        for precision in 1, 2:
-            with np.printoptions(precision=precision):
-                assert_same(jitted(X), X.round(precision))
+    with np.printoptions(precision=1):
+        assert_same(jitted(X), X.round(1))
+    with np.printoptions(precision=2), pytest.warns(RuntimeWarning, match="get_printoptions"):
+        assert_same(jitted(X), X.round(2))
 
 
 def test_decorators_recursion_and_nesting():
